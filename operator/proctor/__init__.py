@@ -1,0 +1,1 @@
+"""Proctor runs AI-agent benchmarks on Kubernetes."""
