@@ -1,0 +1,67 @@
+# Assumes only python3 (3.11 or newer), make and apt. docs/local-cluster.md has the details.
+
+PYTHON ?= python3
+VENV := .venv/bin
+INSTALLED := .venv/.installed
+CLUSTER := $(VENV)/python -m hack.cluster
+PYTEST := $(VENV)/pytest
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help setup tools cluster-up cluster-down load-image demo generate lint lock \
+	test test-unit test-control-plane test-cluster
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
+
+setup: $(INSTALLED) ## Install the project and its development tools in .venv
+
+# Debian ships the venv module's installer as a separate package.
+$(VENV)/pip:
+	$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+		{ apt-get update; apt-get install --yes --no-install-recommends --no-remove python3-venv; }
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml | $(VENV)/pip
+	$(VENV)/pip install --quiet --no-compile --editable '.[dev]'
+	@touch $@
+
+tools: setup ## Put kubectl, helm and the cluster's programs in .local/bin
+	@$(CLUSTER) tools
+
+cluster-up: setup ## Start the local cluster, or bring its images and chart up to date
+	@$(CLUSTER) up
+
+cluster-down: setup ## Stop the local cluster; .local/data is kept
+	@$(CLUSTER) down
+
+load-image: setup ## Build an image and load it: make load-image IMAGE=name CONTEXT=dir
+	@$(CLUSTER) load-image -- "$$IMAGE" "$$CONTEXT"
+
+demo: cluster-up ## Run the example benchmark and show its score
+	@$(VENV)/python -m hack.demo
+
+generate: setup ## Write the generated files
+	$(VENV)/python -m hack.generate
+
+lock: tools ## Pin the image's dependencies from pyproject.toml
+	.local/bin/uv pip compile --quiet --no-header --python-version 3.12 --python-platform linux \
+		pyproject.toml --output-file images/proctor/requirements.txt
+
+lint: setup ## Check style, types, import direction and generated files
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	$(VENV)/lint-imports
+	$(VENV)/python -m hack.generate --check
+
+test: test-unit test-control-plane test-cluster ## Set everything up and run all three test tiers
+
+test-unit: setup ## Run the tests that need no cluster
+	$(PYTEST) tests/unit
+
+test-control-plane: tools ## Run the tests on a real control plane with scripted Pods
+	$(PYTEST) tests/control_plane
+
+test-cluster: cluster-up ## Run the end-to-end tests on the local cluster
+	$(PYTEST) tests/cluster -n 3 --dist loadgroup

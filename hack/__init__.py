@@ -1,0 +1,1 @@
+"""Tooling for working on Proctor: the local cluster, generators and benchmarks."""

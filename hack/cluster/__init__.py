@@ -1,0 +1,1 @@
+"""A real Kubernetes cluster that needs no Docker and no registry; see docs/local-cluster.md."""

@@ -1,0 +1,14 @@
+"""Where the local cluster keeps its files."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LOCAL = ROOT / ".local"
+BIN = LOCAL / "bin"
+DATA = LOCAL / "data"
+KUBECONFIG = LOCAL / "kubeconfig"
+STATE = LOCAL / "cluster"
+"""Everything about one life of the node. Each start begins with an empty one."""
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "proctor"
+"""Downloads and image layers, named by content and shared by all of a user's clones."""
