@@ -1,0 +1,87 @@
+"""Who is examined: the agent and its model."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proctor.api.base import Documented, Json, ObjectName, Text, enforce, exactly_one_of
+from proctor.api.common import Endpoint
+
+
+class Variable(Documented):
+    """An environment variable."""
+
+    name: Annotated[str, Field(max_length=256, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+    """Its name."""
+    value: Annotated[str, Field(max_length=65_536)] = ""
+    """Its value, taken literally."""
+
+
+class CommandAgent(Documented):
+    """Your own program, run in the task's image."""
+
+    argv: list[Annotated[str, Field(max_length=65_536)]] = Field(min_length=1, max_length=128)
+    """The program and its arguments. No shell is involved unless you name one."""
+    env: list[Variable] = Field(default=[], max_length=128)
+    """Variables to set, beside PROCTOR_TASK_ID, PROCTOR_INSTRUCTION and those of the gateway."""
+
+
+class OpenEvolveAgent(Documented):
+    """Evolves the task's program with OpenEvolve."""
+
+    iterations: Annotated[int, Field(ge=0, le=100_000)] = 100
+    """How many changes the model may propose. With 0 the shipped program is submitted."""
+    max_code_length: Annotated[int, Field(ge=1, le=1_000_000)] = 20_000
+    """The longest program that is kept, in characters."""
+
+
+class RunReference(Documented):
+    """An earlier run in the same namespace."""
+
+    run: ObjectName
+    """Its name."""
+
+
+class AgentKind(StrEnum):
+    """Each member's name, in lower case, is its field of `Agent` and its module under `proctor.agents`."""
+
+    COMMAND = "command"
+    OPEN_EVOLVE = "openEvolve"
+    BASELINE = "baseline"
+    REPLAY = "replay"
+
+
+class Agent(Documented):
+    """What produces each task's submission."""
+
+    model_config = enforce(exactly_one_of(*AgentKind))
+
+    command: CommandAgent | None = None
+    """Runs your own program in the task's image."""
+    open_evolve: OpenEvolveAgent | None = None
+    """Evolves the task's program."""
+    baseline: Literal["Untouched", "Oracle"] | None = None
+    """Submits the task as shipped, or its reference solution: the check that a set-up is sound."""
+    replay: RunReference | None = None
+    """Grades another run's stored submissions again."""
+
+    @property
+    def kind(self) -> AgentKind:
+        return next(kind for kind in AgentKind if getattr(self, kind.name.lower()) is not None)
+
+
+class Protocol(StrEnum):
+    OPENAI = "OpenAI"
+    ANTHROPIC = "Anthropic"
+
+
+class LanguageModel(Endpoint):
+    """The model under test. Agents reach it through the gateway, and never see its key."""
+
+    name: Text
+    """The model's name at the endpoint. The gateway puts it in every request."""
+    protocol: Protocol = Protocol.OPENAI
+    """OpenAI (Chat Completions and Responses) or Anthropic (Messages)."""
+    parameters: Json = {}
+    """Sampling and client settings for the agent, such as temperature and max_tokens."""

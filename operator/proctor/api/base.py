@@ -1,0 +1,70 @@
+"""What every model shares: camelCase JSON, and the means to state validation rules for the API server."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+GROUP = "proctor.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+Json = dict[str, Any]
+ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
+Text = Annotated[str, Field(min_length=1, max_length=1024)]
+Url = Annotated[str, Field(max_length=2048, pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")]
+
+
+class Model(BaseModel):
+    """Unknown fields are ignored: a run keeps its step image when the operator is upgraded."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        frozen=True,
+    )
+
+    def to_dict(self) -> Json:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+
+class Documented(Model):
+    """A part of a resource. Its docstrings become the text of `kubectl explain`."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+Rule = tuple[str, str]
+
+
+def validations(*rules: Rule) -> Json:
+    """The schema extension by which the API server enforces (CEL expression, message) pairs."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+def enforce(*rules: Rule) -> ConfigDict:
+    return ConfigDict(json_schema_extra=validations(*rules))
+
+
+def exactly_one_of(*fields: str) -> Rule:
+    present = ", ".join(f"has(self.{field})" for field in fields)
+    return f"[{present}].exists_one(present, present)", f"set exactly one of {', '.join(fields)}"
+
+
+def immutable(*fields: str) -> list[Rule]:
+    # A rule on an optional field itself would miss its being added or removed.
+    return [
+        (
+            f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field}"
+            f" : !has(oldSelf.{field})",
+            f"{field} cannot be changed; apply the run under a new name",
+        )
+        for field in fields
+    ]

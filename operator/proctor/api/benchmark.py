@@ -1,0 +1,99 @@
+"""The Benchmark resource: what is examined, and where files are kept."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proctor.api.base import Digest, Documented
+from proctor.api.common import Conditions, Judge, SecretSource
+from proctor.api.formats import Format
+from proctor.api.locations import Source, Storage
+
+ImageName = Annotated[str, Field(max_length=512, pattern=r"^\S+$")]
+
+
+class Verifiers(Documented):
+    """The graders, and what they need."""
+
+    source: Source | None = None
+    """Where the sealed verifiers are, for a format that publishes them apart from its tasks."""
+    password_from: SecretSource | None = None
+    """The password of the sealed verifiers. The default is the published one."""
+    judge: Judge | None = None
+    """The endpoint for verifiers that call a model."""
+
+
+class Images(Documented):
+    """Which container image each task runs in. The first of these that applies is used."""
+
+    repository: ImageName | None = None
+    """A repository that has each task's own image, tagged by the content of its environment folder."""
+    by_environment: dict[str, ImageName] = Field(default={}, max_length=64)
+    """An image for each of the benchmark's named environments."""
+    default: ImageName | None = None
+    """One image for every other task. Inputs are placed where the task's Dockerfile copies them."""
+
+
+class BenchmarkSpec(Documented):
+    """What is examined. A change is indexed anew, and leaves started runs as they are."""
+
+    format: Format
+    """The layout of the tasks, and the rules by which they are scored."""
+    source: Source
+    """Where the tasks are."""
+    verifiers: Verifiers = Verifiers()
+    """The graders, and what they need."""
+    storage: Storage
+    """Where indexed tasks, submissions and logs are kept."""
+    images: Images = Images()
+    """Which container image each task runs in."""
+    podium: Literal["2026-04", "2026-09"] | None = None
+    """FrontierEngineering: the medal table that fits these evaluators. Known revisions need none."""
+
+
+class BenchmarkPhase(StrEnum):
+    INDEXING = "Indexing"
+    READY = "Ready"
+    FAILED = "Failed"
+
+
+class BlockedTask(Documented):
+    """A task that is in the catalog and cannot run."""
+
+    task: str
+    """The task's id."""
+    message: str
+    """What it lacks."""
+
+
+class CatalogSummary(Documented):
+    """What the index Job found."""
+
+    digest: Digest
+    """The catalog's identity. A run can insist on it with benchmarkRef.catalogDigest."""
+    suite: str
+    """The name that the suite gives itself."""
+    tasks: int
+    """How many tasks it has."""
+    sets: dict[str, int]
+    """Its named task sets, with their sizes."""
+    revisions: dict[str, str] = {}
+    """The commit to which each source was pinned."""
+    blocked: int = 0
+    """How many tasks cannot run."""
+    blocked_tasks: list[BlockedTask] = []
+    """The first 50 of those."""
+
+
+class BenchmarkStatus(Documented):
+    """How far indexing has come."""
+
+    phase: BenchmarkPhase | None = None
+    """Indexing, Ready or Failed."""
+    observed_generation: int | None = None
+    """The generation of the spec that this status describes."""
+    catalog: CatalogSummary | None = None
+    """What the index Job found."""
+    conditions: Conditions = []
+    """Ready is true once runs can start. Failed is true if indexing ended without a catalog."""

@@ -1,0 +1,63 @@
+"""The catalog: all that the operator knows about a benchmark's tasks."""
+
+from proctor.api.agent import AgentKind
+from proctor.api.base import Json, Model
+from proctor.api.common import Departure
+from proctor.api.formats import Format
+
+
+class Resources(Model):
+    """What the task container gets, in both Jobs."""
+
+    cpu: float
+    memory_mi: int
+    storage_mi: int
+    gpus: int = 0
+
+
+class Side(Model):
+    """What differs between a task's solve Job and its verify Job."""
+
+    timeout_seconds: int  # the official limit, multipliers applied
+    preflight_seconds: int = 0  # the most that the format's own check in `preflight` takes
+    files_path: str | None = None  # where the task's image sees `PodFolders.files`
+
+
+class Task(Model):
+    id: str
+    category: str | None = None
+    blocked: str | None = None  # why it cannot run, and the cure
+    image: str = ""  # empty only when blocked
+    resources: Resources
+    timed: bool = False  # its score measures speed, so it gets whole cores or a whole GPU
+    needs_judge: bool = False
+    solve: Side
+    verify: Side
+    submission_path: str  # the folder in the task's image that crosses from solve to verify
+    staged_mi: int = 0  # the most disk that `stage` fills, the submission aside
+    inputs: str | None = None  # the digests of its blobs in storage
+    verifier: str | None = None
+    solution: str | None = None  # a folder with solve.sh, for `baseline: Oracle`
+    details: Json = {}  # the format's own notes; small, since they travel with each Job
+
+
+class OfficialJudge(Model):
+    model: str
+    repeats: int
+
+
+class Catalog(Model):
+    """Equal sources give an equal catalog, and so an equal digest."""
+
+    format: Format
+    suite: str
+    metric_definition: str
+    tasks: list[Task]
+    sets: dict[str, list[str]]  # keys in lower case
+    default_set: str
+    suite_size: int  # the number of tasks in a complete run
+    agents: list[AgentKind]  # the kinds that can work on these tasks
+    judge: OfficialJudge | None = None
+    departures: list[Departure] = []  # those that every run on this catalog has
+    revisions: dict[str, str] = {}  # filled in by the index step
+    details: Json = {}  # the format's own notes, for its `aggregate`

@@ -1,0 +1,91 @@
+"""Parts that more than one resource has."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proctor.api.base import Documented, ObjectName, Text, Url, enforce, exactly_one_of
+
+
+class SecretKey(Documented):
+    """One key of a Secret in the same namespace."""
+
+    name: ObjectName
+    """The Secret's name."""
+    key: Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
+    """The key within the Secret."""
+
+
+class SecretSource(Documented):
+    """A secret value. It is mounted only into the container that needs it; the operator never reads it."""
+
+    secret_key_ref: SecretKey
+    """The Secret and key that hold the value."""
+
+
+class Header(Documented):
+    """An HTTP header."""
+
+    model_config = enforce(exactly_one_of("value", "valueFrom"))
+
+    name: Annotated[str, Field(max_length=128, pattern=r"^[-_A-Za-z0-9]+$")]
+    """The header's name."""
+    value: Text | None = None
+    """Its value, if that is no secret."""
+    value_from: SecretSource | None = None
+    """Its value, from a Secret."""
+
+
+class Endpoint(Documented):
+    """A model API. Only the gateway container talks to it."""
+
+    base_url: Url = Field(alias="baseURL")
+    """The API's root, as the provider's own SDK takes it: with /v1 for OpenAI, without for Anthropic."""
+    api_key_from: SecretSource | None = None
+    """The API key, if the endpoint needs one."""
+    headers: list[Header] = Field(default=[], max_length=16)
+    """Further headers for every request."""
+    ca_from: SecretSource | None = None
+    """PEM certificates to trust, for an endpoint behind a private authority."""
+
+
+class Judge(Endpoint):
+    """The OpenAI-compatible endpoint that verifiers with a rubric call."""
+
+    model: Text | None = None
+    """The judging model. The default is the benchmark's official one."""
+    repeats: Annotated[int, Field(ge=1, le=25)] | None = None
+    """How many judgements are averaged. The default is the benchmark's official number."""
+
+
+class Condition(Documented):
+    """One aspect of a resource's state."""
+
+    type: str
+    """The aspect."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """The cause, as one CamelCase word."""
+    message: str = ""
+    """The cause, and the cure if there is one."""
+    last_transition_time: datetime
+    """When `status` last changed."""
+    observed_generation: int | None = None
+    """The generation of the spec that this describes."""
+
+
+Conditions = Annotated[
+    list[Condition],
+    Field(json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}),
+]
+
+
+class Departure(Documented):
+    """One way in which a run differs from its benchmark's official settings."""
+
+    type: str
+    """The kind of difference, such as Subset, Judge, Limits, Resources, Image or Isolation."""
+    message: str
+    """The difference."""

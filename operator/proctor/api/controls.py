@@ -1,0 +1,135 @@
+"""The parts of a run's spec that say under which conditions its tasks run."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proctor.api.base import Documented, Json, ObjectName, Text, enforce, exactly_one_of, immutable
+
+Seconds = Annotated[int, Field(ge=1, le=30 * 24 * 3600)]
+Window = Annotated[int, Field(ge=1, le=1000)]
+Quantity = Annotated[
+    str | int,
+    Field(json_schema_extra={"pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$", "maxLength": 32}),
+]
+
+
+class Timeouts(Documented):
+    """Time limits. A changed limit for the agent or the verifier is listed as a departure."""
+
+    agent_seconds: Seconds | None = None
+    """The agent's time on every task, in place of each task's own."""
+    verifier_seconds: Seconds | None = None
+    """The verifier's time on every task, in place of the benchmark's official limit."""
+    start_seconds: Seconds = 1800
+    """How long a Pod may wait for a fitting node, its image or its volumes. Queueing does not count."""
+
+
+class Retries(Documented):
+    """What happens after a fault of the cluster, the model, the judge or the store."""
+
+    limit: Annotated[int, Field(ge=0, le=10)] = 3
+    """How often each Job of an attempt is tried again. Nothing an agent does earns a try."""
+
+
+class Budget(Documented):
+    """Spending limits."""
+
+    tokens_per_task: Annotated[int, Field(ge=1)] | None = None
+    """Input plus output tokens for one attempt. Then the agent is stopped and its work is graded."""
+
+
+class Destination(Documented):
+    """Somewhere that task Pods may connect to."""
+
+    model_config = enforce(exactly_one_of("cidr", "__namespace__"))
+
+    cidr: Annotated[str, Field(max_length=64, pattern=r"^[0-9a-fA-F:.]+/[0-9]{1,3}$")] | None = None
+    """An address range."""
+    namespace: ObjectName | None = None
+    """The Pods of one namespace."""
+    ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(default=[], max_length=32)
+    """TCP ports. The default is every port."""
+
+
+class Network(Documented):
+    """What task Pods may reach, where the cluster enforces NetworkPolicy. Nothing may connect to them."""
+
+    mode: Literal["Internet", "Restricted"] = "Internet"
+    """Both allow DNS, the model, the judge and the storage. Internet adds all public addresses."""
+    allow: list[Destination] = Field(default=[], max_length=64)
+    """Further destinations."""
+
+
+class Gpu(Documented):
+    """Which devices serve the tasks that need a GPU."""
+
+    model_config = enforce(*immutable("products", "minMemoryMi", "allowShared"))
+
+    products: list[Annotated[str, Field(max_length=63)]] = Field(default=[], max_length=32)
+    """Allowed values of the nodes' product label, such as NVIDIA-H100-80GB-HBM3. The default is any."""
+    min_memory_mi: Annotated[int, Field(ge=1)] | None = None
+    """The least device memory, in MiB."""
+    allow_shared: bool = False
+    """Lets timed tasks use time-sliced, MPS and MIG devices. This is listed as a departure."""
+    parallelism: Window = 4
+    """How many GPU tasks are in flight at once, apart from the CPU tasks. It can be changed."""
+
+
+class Amounts(Documented):
+    """Amounts of a node's resources."""
+
+    cpu: Quantity | None = None
+    """Cores, such as 2 or 500m."""
+    memory: Quantity | None = None
+    """Memory, such as 4Gi."""
+    ephemeral_storage: Quantity | None = Field(default=None, alias="ephemeral-storage")
+    """Disk, such as 10Gi."""
+
+
+class ResourceOverrides(Documented):
+    """Resources of the task container, in place of each task's own. This is listed as a departure."""
+
+    requests: Amounts = Amounts()
+    """What is reserved. The default is the limit."""
+    limits: Amounts = Amounts()
+    """What may be used. The default is the task's own amount, or the request if that is larger."""
+
+
+class NamedObject(Documented):
+    """An object in the same namespace."""
+
+    name: ObjectName
+    """Its name."""
+
+
+class PodOverrides(Documented):
+    """Ordinary Pod settings, passed on to every Pod of the run."""
+
+    node_selector: dict[str, Text] = Field(default={}, max_length=32)
+    """Labels that a node must have."""
+    tolerations: list[Json] = Field(default=[], max_length=32)
+    """Taints that the Pods tolerate."""
+    affinity: Json = {}
+    """Affinity rules. They hold together with those for GPUs."""
+    priority_class_name: ObjectName | None = None
+    """The Pods' PriorityClass."""
+    runtime_class_name: ObjectName | None = None
+    """The Pods' RuntimeClass, such as one for gVisor or Kata."""
+    image_pull_secrets: list[NamedObject] = Field(default=[], max_length=16)
+    """Secrets for pulling the task images."""
+    labels: dict[str, Annotated[str, Field(max_length=63)]] = Field(default={}, max_length=32)
+    """Further labels for Jobs and Pods."""
+    annotations: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default={}, max_length=32)
+    """Further annotations for Pods."""
+    resources: ResourceOverrides = ResourceOverrides()
+    """Resources of the task container, in place of each task's own."""
+
+
+class Queue(Documented):
+    """Hands the Jobs to Kueue."""
+
+    name: ObjectName
+    """A LocalQueue in the same namespace."""
+    priority_class: ObjectName | None = None
+    """A WorkloadPriorityClass."""

@@ -1,0 +1,112 @@
+"""Where a benchmark's files come from, and where Proctor keeps its own."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from proctor.api.base import Documented, ObjectName, Text, Url, enforce, exactly_one_of, validations
+from proctor.api.common import SecretSource
+
+RelativePath = Annotated[
+    str,
+    Field(
+        max_length=1024,
+        json_schema_extra=validations(
+            (
+                "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",
+                "must be a relative path without '..'",
+            )
+        ),
+    ),
+]
+
+
+class Volume(Documented):
+    """A folder on a PersistentVolumeClaim."""
+
+    claim_name: ObjectName
+    """The claim, in the same namespace."""
+    path: RelativePath = ""
+    """The folder, from the volume's root."""
+
+
+class Git(Documented):
+    """A Git repository."""
+
+    url: Annotated[str, Field(max_length=2048, pattern=r"^(https?|git)://[^/@\s]+/\S*$")]
+    """The repository's https, http or git URL."""
+    revision: Annotated[str, Field(max_length=255, pattern=r"^[^-\s]\S*$")] = "HEAD"
+    """A branch, tag or commit. It is pinned to a commit when the Benchmark is indexed."""
+    path: RelativePath = ""
+    """The folder within the repository."""
+    token_from: SecretSource | None = None
+    """An access token, for a private repository."""
+
+
+class HuggingFace(Documented):
+    """A Hugging Face dataset."""
+
+    repo: Text
+    """The dataset, as owner/name."""
+    revision: Text = "main"
+    """A branch, tag or commit. It is pinned to a commit when the Benchmark is indexed."""
+    endpoint: Url | None = None
+    """A mirror or private hub. The default is the public one."""
+    token_from: SecretSource | None = None
+    """An access token, for a gated or private dataset."""
+
+
+class S3(Documented):
+    """A prefix in an S3-compatible bucket, reached by key or by cloud identity."""
+
+    model_config = enforce(
+        (
+            "has(self.accessKeyIdFrom) == has(self.secretAccessKeyFrom)",
+            "set both accessKeyIdFrom and secretAccessKeyFrom, or neither",
+        ),
+        (
+            "!(has(self.accessKeyIdFrom) && has(self.serviceAccountName))",
+            "set a key or serviceAccountName, not both",
+        ),
+    )
+
+    bucket: Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9][-a-z0-9.]+$")]
+    """The bucket. It must exist."""
+    prefix: RelativePath = ""
+    """The folder within the bucket."""
+    endpoint: Url | None = None
+    """The server, if it is not AWS."""
+    region: Text | None = None
+    """The bucket's region."""
+    access_key_id_from: SecretSource | None = None
+    """The access key's id."""
+    secret_access_key_from: SecretSource | None = None
+    """The access key's secret."""
+    service_account_name: ObjectName | None = None
+    """A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place of a key."""
+
+
+class Source(Documented):
+    """Where a benchmark's files are read from. Only the index Job reads them."""
+
+    model_config = enforce(exactly_one_of("persistentVolumeClaim", "git", "huggingFace", "s3"))
+
+    persistent_volume_claim: Volume | None = None
+    """A folder on a volume."""
+    git: Git | None = None
+    """A Git repository."""
+    hugging_face: HuggingFace | None = None
+    """A Hugging Face dataset."""
+    s3: S3 | None = None
+    """A prefix in a bucket."""
+
+
+class Storage(Documented):
+    """Where indexed tasks, submissions and logs are kept. Proctor never deletes from it."""
+
+    model_config = enforce(exactly_one_of("persistentVolumeClaim", "s3"))
+
+    persistent_volume_claim: Volume | None = None
+    """A folder on a volume, which must be ReadWriteMany where there are several nodes."""
+    s3: S3 | None = None
+    """A prefix in a bucket."""

@@ -1,0 +1,108 @@
+"""The TaskResult resource: the write-once record of one attempt."""
+
+from datetime import datetime
+
+from proctor.api.base import Documented, enforce
+from proctor.api.report import Detail, Outcome, Stage, Usage
+
+
+class Hardware(Documented):
+    """The machine that a Job ran on."""
+
+    node: str | None = None
+    """The node's name."""
+    cpu_model: str | None = None
+    """The processor, as the kernel names it."""
+    gpu_product: str | None = None
+    """The GPU, as its node's product label names it, or else as its driver does."""
+    gpu_driver: str | None = None
+    """The GPU driver's version."""
+
+
+class Try(Documented):
+    """One Job of an attempt, after it has ended."""
+
+    stage: Stage
+    """solve or verify."""
+    number: int
+    """Which try of that stage it was, from 1."""
+    job: str
+    """The Job's name."""
+    outcome: Outcome | None = None
+    """What it made of the attempt. It is absent for a solve Job that saved its submission."""
+    reason: str
+    """How it ended, as one CamelCase word."""
+    message: str = ""
+    """How it ended."""
+    score: float | None = None
+    """The verifier's score."""
+    details: dict[str, Detail] = {}
+    """Further facts that the benchmark or agent reports."""
+    created_at: datetime
+    """When the Job was created."""
+    started_at: datetime | None = None
+    """When the agent or verifier started. It is absent if that never did."""
+    finished_at: datetime
+    """When it ended."""
+    hardware: Hardware = Hardware()
+    """The machine."""
+    image_id: str | None = None
+    """The task image's digest, as the node reported it."""
+    usage: Usage | None = None
+    """Calls to the model (solve) or the judge (verify)."""
+    files: str | None = None
+    """The folder of its submission and logs, within the Benchmark's storage."""
+    submission_digest: str | None = None
+    """The digest of the submission that it saved."""
+
+
+class Durations(Documented):
+    """Seconds per phase, summed over all tries."""
+
+    waiting: int = 0
+    """In queues, pulling images and staging files."""
+    solve: int = 0
+    """In the agent."""
+    verify: int = 0
+    """In the verifier."""
+
+
+class ResultSpec(Documented):
+    """One attempt at one task. It never changes."""
+
+    model_config = enforce(("self == oldSelf", "a TaskResult cannot be changed"))
+
+    task: str
+    """The task's id."""
+    attempt: int
+    """Which attempt it was, from 1."""
+    outcome: Outcome
+    """How it ended. Only Scored has a score."""
+    score: float | None = None
+    """The verifier's score, unrounded. It is absent when there is none, which is not a zero."""
+    reason: str
+    """Why it ended so, as one CamelCase word."""
+    message: str = ""
+    """Why it ended so."""
+    details: dict[str, Detail] = {}
+    """Further facts that the benchmark or agent reports, such as passed or baselineScore."""
+    category: str | None = None
+    """The task's category."""
+    seconds: Durations = Durations()
+    """Time per phase."""
+    hardware: Hardware = Hardware()
+    """The machine of the last try: for a scored task, the one on which the score was measured."""
+    image: str | None = None
+    """The task's image."""
+    verifier_digest: str | None = None
+    """The digest of the verifier's files."""
+    usage: Usage | None = None
+    """Calls to the model, over all tries."""
+    judge_usage: Usage | None = None
+    """Calls to the judge, over all tries."""
+    files: str | None = None
+    """The folder of this run's tries at the attempt, within the Benchmark's storage."""
+    tries: list[Try] = []
+    """Every Job that the attempt had, in order."""
+    inherited_from: str | None = None
+    """The earlier run that did the work, or the solving part of it."""

@@ -1,0 +1,213 @@
+"""The EvaluationRun resource: who is examined, on which tasks."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from proctor.api.agent import Agent, LanguageModel, RunReference
+from proctor.api.base import Digest, Documented, ObjectName, Text, enforce, immutable
+from proctor.api.benchmark import BenchmarkSpec
+from proctor.api.common import Conditions, Departure, Judge
+from proctor.api.controls import Budget, Gpu, Network, PodOverrides, Queue, Retries, Timeouts, Window
+from proctor.api.report import Usage
+
+TaskPattern = Annotated[str, Field(min_length=1, max_length=256)]
+
+
+class BenchmarkReference(Documented):
+    """A Benchmark in the same namespace."""
+
+    name: ObjectName
+    """Its name."""
+    catalog_digest: Digest | None = None
+    """If set, the run waits until the Benchmark has exactly this catalog."""
+
+
+class Selection(Documented):
+    """Which tasks are run. Each field narrows the one before."""
+
+    set: Text | None = None
+    """One of the benchmark's named sets. The default is the benchmark's own."""
+    ids: list[TaskPattern] | None = Field(default=None, min_length=1, max_length=10_000)
+    """Exact ids of tasks in the set."""
+    include: list[TaskPattern] = Field(default=[], max_length=100)
+    """Case-sensitive shell patterns on the whole id. A task stays if any of them matches."""
+    exclude: list[TaskPattern] = Field(default=[], max_length=100)
+    """Patterns of tasks to leave out."""
+
+
+class RunSpec(Documented):
+    """What to run. Only suspend, cancel and the parallelism limits can be changed."""
+
+    model_config = enforce(
+        *immutable("benchmarkRef", "tasks", "agent", "model", "attempts", "timeouts", "retries", "budget"),
+        *immutable("network", "pod", "queue", "judge", "series", "continueFrom"),
+        ("self.cancel || !oldSelf.cancel", "a cancelled run stays cancelled; use continueFrom in a new run"),
+        ("!(has(self.agent.replay) && has(self.continueFrom))", "set agent.replay or continueFrom, not both"),
+    )
+
+    benchmark_ref: BenchmarkReference
+    """The benchmark."""
+    tasks: Selection = Selection()
+    """Which of its tasks are run."""
+    agent: Agent
+    """What produces each task's submission."""
+    model: LanguageModel | None = None
+    """The model that the agent calls."""
+    attempts: Annotated[int, Field(ge=1, le=100)] = 1
+    """How often each task is attempted. The benchmark's rule says how attempts are combined."""
+    parallelism: Window = 4
+    """How many CPU tasks are in flight at once."""
+    suspend: bool = False
+    """Starts no new tasks. Those in flight are finished and graded."""
+    cancel: bool = False
+    """Stops the run for good. Results so far are kept."""
+    timeouts: Timeouts = Timeouts()
+    """Time limits."""
+    retries: Retries = Retries()
+    """What happens after an infrastructure failure."""
+    budget: Budget = Budget()
+    """Spending limits."""
+    network: Network = Network()
+    """What task Pods may reach."""
+    gpu: Gpu = Gpu()
+    """Which devices serve the tasks that need a GPU."""
+    pod: PodOverrides = PodOverrides()
+    """Ordinary Pod settings."""
+    queue: Queue | None = None
+    """Hands the Jobs to Kueue."""
+    judge: Judge | None = None
+    """A judge in place of the Benchmark's."""
+    series: ObjectName | None = None
+    """A stable name under which the runs of a recurring evaluation are charted."""
+    continue_from: RunReference | None = None
+    """An ended run whose finished work is inherited, so that only the rest is paid for."""
+
+
+class RunPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUSPENDED = "Suspended"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    CANCELLED = "Cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (RunPhase.SUCCEEDED, RunPhase.FAILED, RunPhase.CANCELLED)
+
+
+class TaskCounts(Documented):
+    """Attempts by state. The states add up to the total."""
+
+    total: int = 0
+    """Selected tasks times attempts."""
+    pending: int = 0
+    """Not started."""
+    running: int = 0
+    """Started, with no result yet."""
+    scored: int = 0
+    """The verifier gave a valid score, zero included."""
+    agent_failed: int = 0
+    """The agent left nothing that could be graded."""
+    verifier_failed: int = 0
+    """The verifier ran and gave no valid verdict."""
+    infrastructure_failed: int = 0
+    """Every try met a fault that was not the agent's."""
+    cancelled: int = 0
+    """The run was cancelled first."""
+
+
+class Scope(Documented):
+    """How much of the suite the metrics cover."""
+
+    selected: int
+    """Tasks in this run."""
+    total: int
+    """Tasks in the suite."""
+    subset: bool
+    """Whether some were left out."""
+
+
+class Waiting(Documented):
+    """Attempts that are started and are not making progress, by cause."""
+
+    reason: str
+    """The cause, as one CamelCase word."""
+    count: int
+    """How many attempts wait for it."""
+    task: str
+    """One of them."""
+    message: str
+    """What that one waits for."""
+
+
+class Ancestor(Documented):
+    """An earlier run whose work this one uses."""
+
+    name: str
+    """Its name."""
+    uid: str
+    """Its UID, which its stored paths hold."""
+
+
+class Binding(Documented):
+    """What the run was fixed to when it started. Later edits and upgrades do not reach it."""
+
+    catalog_digest: Digest
+    """The catalog."""
+    metric_definition: str
+    """The scoring policy."""
+    step_image: str
+    """The image of Proctor's own containers."""
+    agent_image: str | None = None
+    """The image that brings the agent's program, if it has one."""
+    benchmark: BenchmarkSpec
+    """The Benchmark's spec at that time."""
+    lineage: list[Ancestor] = []
+    """The runs that this one continues or replays, nearest first."""
+
+
+class RunStatus(Documented):
+    """Progress and score. It is computed from the run's TaskResults, and stays small at any size."""
+
+    phase: RunPhase = RunPhase.PENDING
+    """Succeeded means that the run ended final, Failed that it ended otherwise. Neither rates the model."""
+    progress: str | None = None
+    """Attempts with a result, out of all."""
+    tasks: TaskCounts | None = None
+    """Attempts by state."""
+    metrics: dict[str, float] = {}
+    """The benchmark's official metrics so far. One that cannot be given is absent."""
+    metric_labels: dict[str, str] = {}
+    """Each metric's standing (official, reference or unavailable), where the benchmark defines one."""
+    metric_definition: str | None = None
+    """The scoring policy."""
+    categories: dict[str, float] = {}
+    """The score within each category of tasks."""
+    counts: dict[str, int] = {}
+    """The counts behind the metrics, in the benchmark's own terms."""
+    notes: list[str] = []
+    """What a reader of the metrics has to know."""
+    scope: Scope | None = None
+    """How much of the suite the metrics cover."""
+    final: bool = False
+    """Whether every selected task has the result that its benchmark requires."""
+    departures: list[Departure] = []
+    """Every difference from the benchmark's official settings."""
+    usage: Usage | None = None
+    """Model use of the attempts that have a result."""
+    waiting: list[Waiting] = []
+    """Attempts that are started and are not making progress, by cause."""
+    binding: Binding | None = None
+    """What the run was fixed to when it started."""
+    start_time: datetime | None = None
+    """When the run was bound."""
+    completion_time: datetime | None = None
+    """When it ended."""
+    observed_generation: int | None = None
+    """The generation of the spec that this status describes."""
+    conditions: Conditions = []
+    """Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed how it ended."""

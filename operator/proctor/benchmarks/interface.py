@@ -1,0 +1,112 @@
+"""What a benchmark format provides. Failures that the user can mend are raised as `ProctorError`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from proctor.inside import paths
+from proctor.inside.launch import Command, Ending, Placement
+
+if TYPE_CHECKING:
+    from proctor.api.benchmark import BenchmarkSpec
+    from proctor.api.catalog import Catalog
+    from proctor.api.common import Departure
+    from proctor.api.plan import Plan
+    from proctor.api.report import Detail, Outcome, Report
+    from proctor.api.run import RunSpec
+    from proctor.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A Benchmark's sources, as local read-only folders. Files in them may be links."""
+
+    spec: BenchmarkSpec
+    tasks: Path
+    revision: str | None = None  # the commit of `tasks`, where its source has one
+    verifiers: Path | None = None
+    password: str | None = None  # None: the published one
+
+
+class Indexer(Protocol):
+    """`index.py`, run by the index Job."""
+
+    def index(self, sources: Sources, store: Store) -> Catalog:
+        """Checks the sources, and copies what tasks need into the store."""
+
+
+@dataclass(frozen=True)
+class PodFolders:
+    """A Pod's volumes, as `stage` and `collect` see them."""
+
+    tools: Path = paths.TOOLS  # the task's image reads it at `paths.TOOLS`
+    files: Path = paths.FILES  # the task's image has it, writable, at `Side.files_path`
+    submission: Path = paths.SUBMISSION  # likewise at `Task.submission_path`
+    private: Path = paths.PRIVATE  # out of the task's reach: for notes from `stage` to `collect`
+    preflight: Path = paths.PREFLIGHT  # what `Setting.check` wrote
+    logs: Path = paths.PRIVATE / "logs"  # in `collect`, a safe copy of /logs; what is here gets stored
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a format has prepared for the task container. Paths are as that container sees them."""
+
+    command: Command  # for a solve Job without argv, which the agent supplies
+    placements: list[Placement] = field(default_factory=list)
+    # Run in `preflight` as the image's user, before any placement. It can write to `files` and to
+    # `paths.PREFLIGHT`. A non-zero exit is an infrastructure failure, and its last output is the message.
+    check: Command = field(default_factory=Command)
+
+
+class Solver(Protocol):
+    """`solve.py`, run in the solve Job."""
+
+    def stage(self, plan: Plan, pod: PodFolders, store: Store) -> Setting:
+        """Fetches the agent's side of the task, and writes the instruction to `instruction.md` in tools."""
+
+    def describe(self, plan: Plan, pod: PodFolders) -> dict[str, Detail]:
+        """A few short facts for the TaskResult, once the agent has ended."""
+
+
+class Verifier(Protocol):
+    """`verify.py`, run in the verify Job."""
+
+    def stage(self, plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+        """Sets the verifier up. The submission is already restored, and is untrusted."""
+
+    def grade(self, plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+        """Reads the verdict once every process of the task is dead. `files` is untrusted by now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Graded:
+    """As much of a TaskResult as aggregation needs."""
+
+    outcome: Outcome
+    score: float | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    """See `RunStatus` for the meaning of each field."""
+
+    metrics: dict[str, float]
+    final: bool
+    metric_labels: dict[str, str] = field(default_factory=dict)
+    categories: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    departures: list[Departure] = field(default_factory=list)
+
+
+class Aggregator(Protocol):
+    """`aggregate.py`, run by the operator."""
+
+    def aggregate(
+        self, catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]
+    ) -> Scoreboard:
+        """Scores a run, ended or not. Each selected task has an entry per attempt: None until it ends."""

@@ -1,0 +1,1 @@
+"""The programs that run in Proctor's own containers: `python -m proctor.steps <step>`."""

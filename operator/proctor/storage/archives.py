@@ -1,0 +1,68 @@
+"""Folders as tar streams, in constant memory."""
+
+import os
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from proctor.errors import ProctorError
+from proctor.storage.untrusted import MAX_DEPTH, Entry, LimitError, Limits
+
+_CHUNK = 1 << 18
+
+
+def trusted_entries(root: Path, skip: frozenset[str] = frozenset()) -> Iterator[Entry]:
+    """Everything below a source folder but the names in `skip`, in a fixed order.
+
+    Links are followed, because a Hugging Face cache consists of them.
+    """
+
+    def below(folder: Path, prefix: str) -> Iterator[Entry]:
+        if prefix.count("/") >= MAX_DEPTH:
+            raise LimitError(f"{root} is more than {MAX_DEPTH} folders deep; is there a loop of links?")
+        for path in sorted(folder.iterdir()):
+            if path.name in skip:
+                continue
+            if not path.exists():
+                raise ProctorError("BrokenLink", f"{path} is a link to {path.readlink()}, which is missing")
+            status = path.stat()
+            entry = Entry(path, prefix + path.name, status.st_mode, status.st_size)
+            yield entry
+            if entry.is_folder:
+                yield from below(path, entry.name + "/")
+
+    return below(root, "")
+
+
+def pack(entries: Iterable[Entry], stream: IO[bytes]) -> None:
+    """Writes the files and folders among `entries`. Equal content gives equal bytes."""
+    with tarfile.open(fileobj=stream, mode="w|", bufsize=_CHUNK) as archive:
+        for entry in entries:
+            member = tarfile.TarInfo(entry.name)
+            member.mode = 0o755 if entry.is_folder or entry.mode & 0o100 else 0o644
+            if entry.is_folder:
+                member.type = tarfile.DIRTYPE
+                archive.addfile(member)
+            elif entry.is_file:
+                member.size = entry.size
+                with entry.path.open("rb") as content:
+                    archive.addfile(member, content)
+
+
+def unpack(stream: IO[bytes], into: Path, limits: Limits | None = None) -> None:
+    """Extracts a plain tar stream. Nothing lands outside `into`, and no device or setuid file is made."""
+    into.mkdir(parents=True, exist_ok=True)
+    size = 0
+    try:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK) as archive:
+            for count, member in enumerate(archive, 1):
+                size += member.size
+                if limits and count > limits.entries:
+                    raise LimitError(f"the archive has more than {limits.entries:,} members")
+                if limits and size > limits.bytes:
+                    raise LimitError(f"the archive unpacks to more than {limits.bytes:,} bytes")
+                archive.extract(member, os.fspath(into), filter="data")
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise ProctorError("UnsafeArchive", f"the archive cannot be unpacked: {error}") from error

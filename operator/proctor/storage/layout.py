@@ -1,0 +1,38 @@
+"""Where things are within a Benchmark's storage."""
+
+import hashlib
+import re
+from enum import StrEnum
+
+from proctor.api.report import Stage
+
+SUBMISSION_FILE = "submission.tar"
+LOGS_FOLDER = "logs"
+REPORT_FILE = "report.json"  # written last: a try's folder is whole if it has this
+
+
+class Area(StrEnum):
+    """Folders of blobs, named by digest. They are apart so that a Pod mounts only those it needs."""
+
+    INPUTS = "inputs"
+    VERIFIERS = "verifiers"
+    SOLUTIONS = "solutions"
+
+
+def blob_path(area: Area, digest: str) -> str:
+    return f"{area}/{digest.removeprefix('sha256:')}"
+
+
+def attempt_folder(run_uid: str, task_id: str, attempt: int) -> str:
+    return f"runs/{run_uid}/{file_name(task_id)}/attempt-{attempt}"
+
+
+def try_folder(attempt: str, stage: Stage, number: int, job_uid: str) -> str:
+    # With the UID, even a Job that was deleted and made again overwrites nothing.
+    return f"{attempt}/{stage}-{number}-{job_uid[:8]}"
+
+
+def file_name(task_id: str) -> str:
+    """The id itself if it is a plain file name, or else a readable stand-in that no other id shares."""
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", task_id).lstrip(".-")[:100]
+    return plain if plain == task_id else f"{plain}--{hashlib.sha256(task_id.encode()).hexdigest()[:10]}"

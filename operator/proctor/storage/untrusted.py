@@ -1,0 +1,112 @@
+"""Reading folders that a task wrote: regular files and folders only, never through a link.
+
+Nothing here guards against a concurrent writer. Every process of the task is dead before `collect` looks.
+"""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.errors import ProctorError
+
+# Far below PATH_MAX, so that whatever was saved can also be restored under another folder.
+MAX_PATH_BYTES = 2048
+MAX_DEPTH = 64
+
+
+@dataclass(frozen=True)
+class Limits:
+    bytes: int
+    entries: int
+
+
+class LimitError(ProctorError):
+    def __init__(self, message: str) -> None:
+        super().__init__("LimitExceeded", message)
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    name: str  # from the root of the walk
+    mode: int
+    size: int
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+
+def walk(root: Path, max_entries: int) -> Iterator[Entry]:
+    """Everything below `root`, shallow entries first. Links and pipes are listed and never entered."""
+    folders, room = deque([(root, "")]), max_entries
+    while folders:
+        folder, prefix = folders.popleft()
+        names = _list(folder, room, max_entries)
+        room -= len(names)
+        for name in names:
+            if prefix.count("/") >= MAX_DEPTH or len(os.fsencode(prefix + name)) > MAX_PATH_BYTES:
+                raise LimitError(f"a path is over {MAX_DEPTH} folders deep or {MAX_PATH_BYTES} bytes long")
+            status = (folder / name).lstat()
+            entry = Entry(folder / name, prefix + name, status.st_mode, status.st_size)
+            yield entry
+            if entry.is_folder:
+                folders.append((entry.path, entry.name + "/"))
+
+
+def _list(folder: Path, room: int, max_entries: int) -> list[str]:
+    names: list[str] = []
+    with os.scandir(folder) as listing:
+        for item in listing:
+            if len(names) == room:
+                raise LimitError(f"there are more than {max_entries:,} files and folders")
+            names.append(item.name)
+    return sorted(names)
+
+
+def read_file(root: Path, name: str, max_bytes: int) -> bytes | None:
+    """The regular file `name` below `root`; None if there is none, or if the way to it has a link."""
+    path = root.resolve() / name
+    if os.path.realpath(path) != str(path) or not path.is_file():
+        return None
+    if path.stat().st_size > max_bytes:
+        raise LimitError(f"{name} is larger than {max_bytes:,} bytes")
+    return path.read_bytes()
+
+
+def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: int) -> list[str]:
+    """Copies the regular files below `source`, and returns a line for each thing cut or left out."""
+    target.mkdir(parents=True, exist_ok=True)
+    losses, room = [], limits.bytes
+    try:
+        for entry in walk(source, limits.entries):
+            if not _is_text(entry.name) or not (entry.is_file or entry.is_folder):
+                losses.append(f"{entry.name!a}: not a regular file with a UTF-8 name")
+            elif entry.is_folder:
+                (target / entry.name).mkdir()
+            else:
+                size = min(entry.size, max_file_bytes, room)
+                _copy_start(entry.path, target / entry.name, size)
+                room -= size
+                if size < entry.size:
+                    losses.append(f"{entry.name!a}: cut from {entry.size:,} to {size:,} bytes")
+    except LimitError as error:
+        losses.append(f"the rest: {error}")
+    return losses
+
+
+def _is_text(name: str) -> bool:
+    return name.encode(errors="replace").decode() == name
+
+
+def _copy_start(source: Path, target: Path, size: int) -> None:
+    with source.open("rb") as reader, target.open("wb") as writer:
+        while size and (chunk := reader.read(min(size, 1 << 20))):
+            size -= writer.write(chunk)
