@@ -6,8 +6,9 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import fsspec
 
@@ -20,7 +21,7 @@ from proctor.storage.untrusted import Entry
 
 
 def digest_of(stream: IO[bytes]) -> str:
-    return "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    return "sha256:" + hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").hexdigest()
 
 
 class Store:
