@@ -1,8 +1,45 @@
 """The commands behind the Makefile's cluster targets."""
 
+import argparse
 import sys
+from pathlib import Path
 
-from hack.cluster import tools
+from hack.cluster import images, lifecycle, tools
+from hack.cluster.paths import BIN, KUBECONFIG
+from hack.cluster.shell import ClusterError, step
 
-if sys.argv[1:] == ["tools"]:
-    tools.install()
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    match arguments.verb:
+        case "tools":
+            tools.install()
+        case "up":
+            lifecycle.up()
+            print(f'The cluster is up. To use it:\n  export KUBECONFIG="{KUBECONFIG}" PATH="{BIN}:$PATH"')
+        case "down":
+            lifecycle.down()
+        case "load-image":
+            if not arguments.name or not arguments.context:
+                raise ClusterError("Name the image and its folder: make load-image IMAGE=name CONTEXT=dir")
+            with step(f"Building and loading {arguments.name}"):
+                images.build_and_load(arguments.name, Path(arguments.context))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m hack.cluster", description=__doc__)
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    verbs.add_parser("tools", help="put the pinned programs in .local/bin")
+    verbs.add_parser("up", help="start the cluster, or bring its images and chart up to date")
+    verbs.add_parser("down", help="stop the cluster")
+    load = verbs.add_parser("load-image", help="build an image and load it into the cluster")
+    load.add_argument("name")
+    load.add_argument("context", help="a folder with a Dockerfile")
+    return parser
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ClusterError as error:
+        sys.exit(str(error))

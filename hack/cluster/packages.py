@@ -27,6 +27,7 @@ APT_INSTALLED = {
     # Package: a program or a file. The package is installed only when that is missing.
     "iptables": "iptables",
     "iproute2": "ip",
+    "rsync": "rsync",
     "mmdebstrap": "mmdebstrap",
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
 }

@@ -1,0 +1,40 @@
+"""Brings the whole local cluster up, or up to date, and takes it down."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import yaml
+
+from hack.cluster import data, images, node, release, requirements, stand_ins, tools, worker
+from hack.cluster.cache import locked
+from hack.cluster.paths import LOCAL
+from hack.cluster.shell import run, step
+
+_LOCK = LOCAL / "cluster.lock"
+
+
+def up() -> None:
+    requirements.check()
+    with locked(_LOCK):
+        tools.install()
+        with ThreadPoolExecutor() as background:
+            python = background.submit(stand_ins.build_python)
+            _start_node()
+            images.load(stand_ins.PYTHON, python.result())
+        values = release.build_and_load_images()
+        if (LOCAL.parent / "charts/proctor/Chart.yaml").exists():
+            release.install_chart(values)
+
+
+def down() -> None:
+    with locked(_LOCK):
+        node.stop()
+
+
+def _start_node() -> None:
+    with step("Starting the node"):
+        node.ensure_running()
+        images.load(stand_ins.BUSYBOX, stand_ins.build_busybox())
+        data.prepare()
+        run("kubectl", "apply", "--filename=-", stdin=yaml.safe_dump_all(data.claim_manifests("default")))
+        conditions = ["--for=create", "--for=condition=Ready", "--timeout=2m"]
+        run("kubectl", "wait", f"node/{worker.NODE_NAME}", *conditions)

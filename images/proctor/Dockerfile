@@ -1,0 +1,28 @@
+# The operator, and the steps that run in task Pods. Build from the repository's root:
+#   docker build -f images/proctor/Dockerfile .
+
+# A Python that the stage step copies into task Pods, whose own image may have none.
+FROM python:3.12-slim AS toolbox
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils
+COPY images/proctor/bundle_python.py /
+RUN python /bundle_python.py toolbox /opt/toolbox
+
+FROM python:3.12-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends git \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --no-log-init --home-dir /tmp --no-create-home proctor
+
+# A step starts once per task on a read-only root, where Python could never keep what it compiles.
+COPY images/proctor/requirements.txt /opt/
+RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore -r /opt/requirements.txt \
+    && python -m compileall -q -j 0 /usr/local/lib/python3.12
+COPY --from=toolbox /opt/toolbox /opt/toolbox
+
+ENV PYTHONUNBUFFERED=1
+COPY operator/proctor /usr/local/lib/python3.12/site-packages/proctor
+RUN cd /usr/local/lib/python3.12/site-packages \
+    && chmod -R a+rX proctor \
+    && python -m compileall -q --invalidation-mode checked-hash proctor \
+    && cp -r --parents proctor/__init__.py proctor/inside /opt/toolbox/lib/python3.12/site-packages
+USER 65532:65532

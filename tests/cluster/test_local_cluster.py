@@ -1,0 +1,191 @@
+"""What the other cluster tests take for granted: the node, its network, the claim and the images."""
+
+import http.server
+import json
+import threading
+import uuid
+
+import pytest
+import yaml
+
+from hack.cluster import builder, data, images, node, release, stand_ins
+from hack.cluster.paths import DATA, ROOT
+from hack.cluster.shell import ClusterError, run, wait_for
+
+TOOLBOX = ["/proctor/toolbox/lib/ld.so", "--library-path", "/proctor/toolbox/lib"]
+TOOLBOX += ["/proctor/toolbox/bin/python", "-I"]
+
+
+@pytest.fixture
+def namespace():
+    name = f"local-{uuid.uuid4().hex[:8]}"
+    run("kubectl", "create", "namespace", name)
+    yield name
+    run("kubectl", "delete", "namespace", name, "--wait=false")
+
+
+def container(name, image, *command, **fields):
+    return {"name": name, "image": image, "imagePullPolicy": "Never", "command": command, **fields}
+
+
+def shell(script, **fields):
+    return container("main", stand_ins.BUSYBOX, "sh", "-ec", script, **fields)
+
+
+def output_of_job(namespace, main, **pod):
+    """Run a Job that must succeed, and return what its main container printed."""
+    name = f"job-{uuid.uuid4().hex[:8]}"
+    template = {"spec": {"restartPolicy": "Never", "containers": [main], **pod}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}}
+    job["spec"] = {"backoffLimit": 0, "template": template}
+    kubectl = ["kubectl", f"--namespace={namespace}"]
+    run(*kubectl, "create", "--filename=-", stdin=json.dumps(job))
+
+    def conditions():
+        return run(*kubectl, "get", "job", name, "--output=jsonpath={.status.conditions[*].type}").split()
+
+    wait_for("the Job", lambda: {"Complete", "Failed"} & set(conditions()))
+    output = run(*kubectl, "logs", f"job/{name}", "--container=main")
+    assert "Complete" in conditions(), output
+    return output.strip()
+
+
+def test_a_job_with_a_sidecar_writes_to_the_data_folder_as_any_user(namespace):
+    run("kubectl", "apply", "--filename=-", stdin=yaml.safe_dump_all(data.claim_manifests(namespace)))
+    mount = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    script = f"trap 'echo sidecar >> /data/{namespace}; exit' TERM; sleep 600 & wait"
+    sidecar = shell(script, restartPolicy="Always", **mount) | {"name": "sidecar"}
+    try:
+        output_of_job(
+            namespace,
+            shell(f"echo main > /data/{namespace}", **mount),
+            initContainers=[sidecar],
+            securityContext={"runAsUser": 1234},
+            volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+        )
+        assert (DATA / namespace).read_text().split() == ["main", "sidecar"]
+    finally:
+        run("kubectl", "delete", "persistentvolume", f"{namespace}.data", "--wait=false")
+        (DATA / namespace).unlink(missing_ok=True)
+
+
+def test_pods_reach_services_by_name_and_a_server_on_the_host_end(namespace):
+    class Answer(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(203)
+            self.end_headers()
+
+    script = """
+import ssl, sys, urllib.request as http
+account = "/var/run/secrets/kubernetes.io/serviceaccount"
+tls = ssl.create_default_context(cafile=f"{account}/ca.crt")
+print(http.urlopen("https://kubernetes.default.svc/livez", context=tls).status, http.urlopen(sys.argv[1]).status)
+"""
+    with http.server.HTTPServer((node.host_address(), 0), Answer) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://{node.host_address()}:{server.server_port}"
+        try:
+            output = output_of_job(
+                namespace, container("main", stand_ins.PYTHON, "python", "-c", script, url)
+            )
+        finally:
+            server.shutdown()
+    assert output == "200 203"
+
+
+def test_the_default_route_leads_nowhere():
+    def ip(*arguments):
+        return json.loads(node.running().run("ip", "-json", *arguments))
+
+    assert [route["dev"] for route in ip("route", "show", "default")] == ["nowhere"]
+    assert not any(ip("link", "show", "master", "nowhere"))
+
+
+def test_an_image_builds_on_a_loaded_one_and_is_replaced_only_when_its_content_changes(namespace, tmp_path):
+    base, child = tmp_path / "base", tmp_path / "child"
+    for folder, dockerfile in [(base, "FROM busybox\nCOPY word /\n"), (child, "FROM chain-base:1\nUSER 7\n")]:
+        folder.mkdir()
+        (folder / "Dockerfile").write_text(dockerfile)
+
+    def load_both(word):
+        (base / "word").write_text(word)
+        images.build_and_load("chain-base:1", base)
+        return images.build_and_load("chain-child:1", child)
+
+    first = load_both("old")
+    assert load_both("old") == first
+    assert load_both("new") != first
+    assert output_of_job(namespace, container("main", "chain-child:1", "cat", "/word")) == "new"
+
+
+def test_a_failed_build_shows_what_the_step_printed(tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM busybox\nRUN echo $((6 * 7)) is wrong && false\n")
+    with pytest.raises(ClusterError, match="42 is wrong"):
+        images.build_and_load("broken", tmp_path)
+
+
+def test_an_image_keeps_nothing_of_the_machines_trust_or_resolver(tmp_path):
+    (tmp_path / "Dockerfile").write_text('FROM python:3.12-slim\nRUN test -s "$PIP_CERT"\n')
+    image_id = builder.build("trusting", tmp_path)
+
+    settings = json.loads(builder.buildah("inspect", "--type=image", image_id))["OCIv1"]["config"]
+    assert sorted(variable.partition("=")[0] for variable in settings["Env"]) == ["LANG", "PATH"]
+    images.load("trusting", image_id)
+    mount = f"/run/{uuid.uuid4().hex}"
+    ctr = "ctr --namespace=k8s.io images"
+    listing = node.running().run(
+        *("sh", "-ec"),
+        f"mkdir {mount}; {ctr} mount {builder.full_name('trusting')} {mount} >&2; cd {mount};"
+        f"find etc run -type f -size +0; cd /; {ctr} unmount --rm {mount} >&2",
+    )
+    assert "etc/passwd" in listing.split()
+    assert not {"etc/resolv.conf", "etc/hostname", "run/build-ca.crt"} & set(listing.split())
+
+
+def test_the_toolbox_runs_in_an_image_without_libc_as_any_user(namespace):
+    values = release.build_and_load_images()
+    copy = "import shutil; shutil.copytree('/opt/toolbox', '/proctor/toolbox')"
+    mount = {"name": "proctor", "mountPath": "/proctor"}
+    script = """
+import ctypes, dataclasses, fcntl, grp, hashlib, json, math, os, pwd, resource, select, shutil, signal
+import subprocess, sys, tempfile, threading
+import proctor.inside
+child = subprocess.check_output(["sh", "-c", "echo é$LC_CTYPE"], text=True).strip()
+print(ctypes.CDLL(None).getuid(), hashlib.sha256().hexdigest()[:8], sys.getfilesystemencoding(), child)
+"""
+    image = f"{values['image.repository']}:{values['image.tag']}"
+    output = output_of_job(
+        namespace,
+        container(
+            *("main", stand_ins.BUSYBOX, *TOOLBOX, "-c", script),
+            env=[{"name": "LANG", "value": "de_DE.ISO-8859-1"}, {"name": "PYTHONHOME", "value": "/other"}],
+            securityContext={"runAsUser": 4321, "readOnlyRootFilesystem": True},
+            volumeMounts=[mount | {"readOnly": True}],
+        ),
+        initContainers=[container("stage", image, "python", "-c", copy, volumeMounts=[mount])],
+        volumes=[{"name": "proctor", "emptyDir": {}}],
+    )
+    assert output == "4321 e3b0c442 utf-8 é"
+
+
+def test_a_full_bundle_starts_copies_of_itself_in_an_image_without_libc(namespace, tmp_path):
+    (tmp_path / "bundle_python.py").write_bytes((ROOT / "images/proctor/bundle_python.py").read_bytes())
+    (tmp_path / "Dockerfile").write_text("""
+FROM python:3.12-slim AS bundle
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils patchelf
+RUN pip install --target /packages cryptography
+COPY bundle_python.py /
+RUN python /bundle_python.py full /agent --site-packages /packages --mount /agent
+FROM busybox
+COPY --from=bundle /agent /agent
+USER 4321
+""")
+    images.build_and_load("full-bundle", tmp_path)
+    script = """
+import multiprocessing, sqlite3, ssl
+from cryptography.fernet import Fernet
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    print(len(pool.apply(Fernet.generate_key)), bool(ssl.create_default_context().get_ca_certs()))
+"""
+    main = container("main", "full-bundle", "/agent/bin/python", "-I", "-c", script)
+    assert output_of_job(namespace, main) == "44 True"
