@@ -33,7 +33,9 @@ def down() -> None:
 def _start_node() -> None:
     with step("Starting the node"):
         node.ensure_running()
-        images.load(stand_ins.BUSYBOX, stand_ins.build_busybox())
+        busybox = stand_ins.build_busybox()
+        images.load(worker.SANDBOX_IMAGE, busybox)
+        images.load(stand_ins.BUSYBOX, busybox)
         data.prepare()
         run("kubectl", "apply", "--filename=-", stdin=yaml.safe_dump_all(data.claim_manifests("default")))
         conditions = ["--for=create", "--for=condition=Ready", "--timeout=2m"]

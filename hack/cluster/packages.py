@@ -14,6 +14,7 @@ CONDA_FORGE = {
     "buildah=1.43.0": ["buildah"],
     "netavark=1.17.2": [],
     "uv=0.12.21": ["uv"],
+    "minio-server=2025.01.20.14.49.07": ["minio"],
 }
 
 APT_UNPACKED = {

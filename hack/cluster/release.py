@@ -25,7 +25,7 @@ SHIPPED_IMAGES = [
 
 def build_and_load_images() -> dict[str, str]:
     """Returns the chart values that select the images. Their tags change only with their content."""
-    values = {}
+    values: dict[str, str] = {}
     for image in SHIPPED_IMAGES:
         with step(f"Building and loading {image.name}"):
             image_id = builder.build(image.name, ROOT, ROOT / image.dockerfile)

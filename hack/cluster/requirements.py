@@ -8,7 +8,7 @@ from pathlib import Path
 from hack.cluster.paths import CACHE, ROOT
 from hack.cluster.shell import ClusterError
 
-NODE_FOLDERS = [Path("/run"), Path("/var/lib"), Path("/var/log")]
+_NODE_FOLDERS = [Path("/run"), Path("/var/lib"), Path("/var/log")]
 """The node mounts its own folders over these."""
 
 
@@ -19,9 +19,13 @@ def refusal(reason: str) -> ClusterError:
     )
 
 
-def check() -> None:
+def check_linux() -> None:
     if sys.platform != "linux":
         raise refusal("it needs Linux")
+
+
+def check() -> None:
+    check_linux()
     if os.geteuid() != 0:
         raise refusal("it needs root")
     if not shutil.which("apt-get"):
@@ -29,5 +33,5 @@ def check() -> None:
     if not Path("/proc/sys/net/bridge").exists():
         raise refusal("Services need a kernel module that is not loaded; run `modprobe br_netfilter`")
     for path in (ROOT, CACHE):
-        if any(path.is_relative_to(folder) for folder in NODE_FOLDERS):
+        if any(path.is_relative_to(folder) for folder in _NODE_FOLDERS):
             raise refusal(f"{path} is in a folder that the node hides; move it out of /run and /var")

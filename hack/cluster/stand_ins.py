@@ -9,7 +9,7 @@ from hack.cluster.paths import BIN
 from hack.cluster.shell import run, step
 
 PYTHON = "python:3.12-slim"
-BUSYBOX = "busybox:latest"
+BUSYBOX = "busybox:stable"
 
 _DOCKERFILES = Path(__file__).with_name("dockerfiles")
 _CPYTHON = ["python=3.12.15"]

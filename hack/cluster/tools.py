@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rattler
 
-from hack.cluster import packages
+from hack.cluster import packages, requirements
 from hack.cluster.cache import cached_folder, locked
 from hack.cluster.paths import BIN, CACHE, LOCAL
 from hack.cluster.shell import run, search_path, step, succeeds
@@ -17,6 +17,7 @@ from hack.cluster.shell import run, search_path, step, succeeds
 
 def install() -> None:
     """Install what this user can: apt needs root, as does everything that uses its packages."""
+    requirements.check_linux()
     with locked(LOCAL / "tools.lock"):
         BIN.mkdir(exist_ok=True)
         for programs in packages.CONDA_FORGE.values():

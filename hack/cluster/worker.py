@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
-from hack.cluster import builder, stand_ins, tools
+from hack.cluster import tools
 from hack.cluster.control_plane import ControlPlane
 from hack.cluster.network import POD_RANGE
 from hack.cluster.paths import STATE
 
 NODE_NAME = "node-1"
+SANDBOX_IMAGE = "localhost/sandbox:1"
 _CONTAINERD_SOCKET = Path("/run/containerd/containerd.sock")
 
 
@@ -46,7 +47,7 @@ version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{builder.full_name(stand_ins.BUSYBOX)}"
+sandbox_image = "{SANDBOX_IMAGE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true

@@ -79,7 +79,8 @@ def test_pods_reach_services_by_name_and_a_server_on_the_host_end(namespace):
 import ssl, sys, urllib.request as http
 account = "/var/run/secrets/kubernetes.io/serviceaccount"
 tls = ssl.create_default_context(cafile=f"{account}/ca.crt")
-print(http.urlopen("https://kubernetes.default.svc/livez", context=tls).status, http.urlopen(sys.argv[1]).status)
+api = http.urlopen("https://kubernetes.default.svc/livez", context=tls)
+print(api.status, http.urlopen(sys.argv[1]).status)
 """
     with http.server.HTTPServer((node.host_address(), 0), Answer) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -103,7 +104,10 @@ def test_the_default_route_leads_nowhere():
 
 def test_an_image_builds_on_a_loaded_one_and_is_replaced_only_when_its_content_changes(namespace, tmp_path):
     base, child = tmp_path / "base", tmp_path / "child"
-    for folder, dockerfile in [(base, "FROM busybox\nCOPY word /\n"), (child, "FROM chain-base:1\nUSER 7\n")]:
+    for folder, dockerfile in [
+        (base, "FROM busybox:stable\nCOPY word /\n"),
+        (child, "FROM chain-base:1\nUSER 7\n"),
+    ]:
         folder.mkdir()
         (folder / "Dockerfile").write_text(dockerfile)
 
@@ -119,7 +123,7 @@ def test_an_image_builds_on_a_loaded_one_and_is_replaced_only_when_its_content_c
 
 
 def test_a_failed_build_shows_what_the_step_printed(tmp_path):
-    (tmp_path / "Dockerfile").write_text("FROM busybox\nRUN echo $((6 * 7)) is wrong && false\n")
+    (tmp_path / "Dockerfile").write_text("FROM busybox:stable\nRUN echo $((6 * 7)) is wrong && false\n")
     with pytest.raises(ClusterError, match="42 is wrong"):
         images.build_and_load("broken", tmp_path)
 
@@ -176,16 +180,16 @@ RUN apt-get update && apt-get install --yes --no-install-recommends binutils pat
 RUN pip install --target /packages cryptography
 COPY bundle_python.py /
 RUN python /bundle_python.py full /agent --site-packages /packages --mount /agent
-FROM busybox
+FROM busybox:stable
 COPY --from=bundle /agent /agent
 USER 4321
 """)
     images.build_and_load("full-bundle", tmp_path)
     script = """
 import multiprocessing, sqlite3, ssl
-from cryptography.fernet import Fernet
+key_length = "len(__import__('cryptography.fernet').fernet.Fernet.generate_key())"
 with multiprocessing.get_context("spawn").Pool(1) as pool:
-    print(len(pool.apply(Fernet.generate_key)), bool(ssl.create_default_context().get_ca_certs()))
+    print(pool.apply(eval, [key_length]), bool(ssl.create_default_context().get_ca_certs()))
 """
     main = container("main", "full-bundle", "/agent/bin/python", "-I", "-c", script)
     assert output_of_job(namespace, main) == "44 True"
