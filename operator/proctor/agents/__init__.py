@@ -1,4 +1,4 @@
-"""How each kind of agent is started: a module per `AgentKind`, loaded only by the Pods that use it."""
+"""How each kind of agent is started: a module per `AgentKind` that has a solve Job, loaded on use."""
 
 from importlib import import_module
 from typing import Protocol, cast

@@ -44,7 +44,7 @@ class RunReference(Documented):
 
 
 class AgentKind(StrEnum):
-    """Each member's name, in lower case, is its field of `Agent` and its module under `proctor.agents`."""
+    """Each member's name, in lower case, is its field of `Agent`."""
 
     COMMAND = "command"
     OPEN_EVOLVE = "openEvolve"

@@ -51,6 +51,10 @@ class BenchmarkSpec(Documented):
     podium: Literal["2026-04", "2026-09"] | None = None
     """FrontierEngineering: the medal table that fits these evaluators. Known revisions need none."""
 
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {"tasks": self.source} | ({"verifiers": self.verifiers.source} if self.verifiers.source else {})
+
 
 class BenchmarkPhase(StrEnum):
     INDEXING = "Indexing"
@@ -93,6 +97,8 @@ class BenchmarkStatus(Documented):
     """Indexing, Ready or Failed."""
     observed_generation: int | None = None
     """The generation of the spec that this status describes."""
+    index_job: str | None = None
+    """The Job whose work this status describes."""
     catalog: CatalogSummary | None = None
     """What the index Job found."""
     conditions: Conditions = []

@@ -4,6 +4,7 @@ from proctor.api.agent import AgentKind
 from proctor.api.base import Json, Model
 from proctor.api.common import Departure
 from proctor.api.formats import Format
+from proctor.api.report import Stage
 
 
 class Resources(Model):
@@ -39,6 +40,9 @@ class Task(Model):
     verifier: str | None = None
     solution: str | None = None  # a folder with solve.sh, for `baseline: Oracle`
     details: Json = {}  # the format's own notes; small, since they travel with each Job
+
+    def side(self, stage: Stage) -> Side:
+        return self.solve if stage is Stage.SOLVE else self.verify
 
 
 class OfficialJudge(Model):

@@ -36,7 +36,7 @@ class Budget(Documented):
     """Spending limits."""
 
     tokens_per_task: Annotated[int, Field(ge=1)] | None = None
-    """Input plus output tokens for one attempt. Then the agent is stopped and its work is graded."""
+    """Input plus output tokens for one try of the agent. It is then stopped, and its work is graded."""
 
 
 class Destination(Documented):

@@ -3,7 +3,7 @@
 from proctor.api.agent import Agent, Protocol
 from proctor.api.base import Json, Model
 from proctor.api.catalog import Task
-from proctor.api.common import Endpoint
+from proctor.api.common import Endpoint, SecretSource
 from proctor.api.formats import Format
 from proctor.api.locations import Storage
 from proctor.api.report import Stage
@@ -20,7 +20,7 @@ class Upstream(Model):
     model: str
     parameters: Json = {}
     repeats: int | None = None  # of the judge
-    token_budget: int | None = None  # what the attempt has left
+    token_budget: int | None = None
 
 
 class Submission(Model):
@@ -28,6 +28,14 @@ class Submission(Model):
 
     folder: str
     digest: str | None = None  # unknown if the solve Pod was gone before its report was read
+
+
+class ProbePlan(Model):
+    """What a probe Job waits for while its run is held."""
+
+    storage: Storage
+    folder: str
+    upstream: Upstream | None = None
 
 
 class Plan(Model):
@@ -40,6 +48,8 @@ class Plan(Model):
     storage: Storage
     folder: str  # the attempt's folder in storage
     upstream: Upstream | None = None
+    whole_gpus: bool = False
+    password_from: SecretSource | None = None  # verify only
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
     submission: Submission | None = None  # verify only

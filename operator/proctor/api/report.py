@@ -25,6 +25,11 @@ class Stage(StrEnum):
     SOLVE = "solve"
     VERIFY = "verify"
 
+    @property
+    def failure(self) -> Outcome:
+        """The outcome when this Job's own work is at fault."""
+        return Outcome.AGENT_FAILED if self is Stage.SOLVE else Outcome.VERIFIER_FAILED
+
 
 class Usage(Documented):
     """Calls to a model, as the gateway counted them."""

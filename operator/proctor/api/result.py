@@ -15,6 +15,8 @@ class Hardware(Documented):
     """The processor, as the kernel names it."""
     gpu_product: str | None = None
     """The GPU, as its node's product label names it, or else as its driver does."""
+    gpu_name: str | None = None
+    """The GPU, as its driver names it."""
     gpu_driver: str | None = None
     """The GPU driver's version."""
 

@@ -151,6 +151,8 @@ class Ancestor(Documented):
     """Its name."""
     uid: str
     """Its UID, which its stored paths hold."""
+    departures: list[Departure] = []
+    """The departures under which it did that work."""
 
 
 class Binding(Documented):
@@ -166,6 +168,8 @@ class Binding(Documented):
     """The image that brings the agent's program, if it has one."""
     benchmark: BenchmarkSpec
     """The Benchmark's spec at that time."""
+    tasks: Selection | None = None
+    """The replayed run's selection, for a replay that has none of its own."""
     lineage: list[Ancestor] = []
     """The runs that this one continues or replays, nearest first."""
 

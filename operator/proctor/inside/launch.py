@@ -27,11 +27,13 @@ class Launch:
     command: Command
     timeout_seconds: int
     output: str  # the file that gets a copy of the command's output
-    submission_path: str
+    seed: str | None  # a folder of the image whose files the submission starts with
     placements: list[Placement]
     owned: list[str]  # folders that are given to the command's user
     check: Command  # for `preflight`
     gpus: int
+    whole_gpus: bool
+    await_files: list[str]  # the sidecars' signs of life
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)))
@@ -50,5 +52,6 @@ class Ending:
     """How the command ended. A root task can forge it, so it never decides whether there is another try."""
 
     # Stopped: by the gateway. Killed: the supervisor itself was, as a rule for lack of memory.
-    cause: Literal["Exited", "TimedOut", "Stopped", "Terminated", "Killed"]
+    cause: Literal["Exited", "TimedOut", "Stopped", "Terminated", "Killed", "NotStarted"]
     exit_code: int | None = None  # negative for a signal
+    message: str = ""  # why it was not started

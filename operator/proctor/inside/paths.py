@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-TOOLS = Path("/proctor")  # written by `stage`; read-only everywhere else
+TOOLS = Path("/proctor")  # written by `stage`; read-only in the task's image
 TOOLBOX = TOOLS / "toolbox"
 LAUNCH = TOOLS / "launch.json"
 INSTRUCTION = TOOLS / "instruction.md"
+COLLECTING = TOOLS / "collecting"  # `collect` is ready for its signal
 AGENT_RUNTIME = Path("/proctor-agent")  # the agent's own program, if an image brings one; read-only
 PREFLIGHT = Path("/proctor-preflight")  # written by `preflight`; read-only afterwards
-IMAGE_USER = PREFLIGHT / "image-user.json"
+ACCOUNT = PREFLIGHT / "account.json"
 
 LOGS = Path("/logs")  # writable by the task, and stored
 AGENT_OUTPUT = LOGS / "agent/output.txt"

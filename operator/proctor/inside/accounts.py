@@ -1,0 +1,50 @@
+"""The user that a command runs as, by the image's own account files."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Account:
+    uid: int
+    gid: int
+    groups: list[int]
+    home: str
+    owns_workdir: bool = False  # the image has no such folder, so it is made for this user
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def read(cls, path: Path) -> "Account":
+        return cls(**json.loads(path.read_bytes()))
+
+
+def current_account() -> Account:
+    return Account(os.getuid(), os.getgid(), os.getgroups(), os.environ.get("HOME", "/"))
+
+
+def find_account(user: str, etc: Path = Path("/etc")) -> Account:
+    """Resolves `name`, `uid` or either with `:group`, as Docker does. An unknown name is a LookupError.
+
+    The files are read directly, because libc's look-up would load modules from the image.
+    """
+    name, _, group = user.partition(":")
+    groups = _rows(etc / "group", 4)
+    row = next((row for row in _rows(etc / "passwd", 6) if name in (row[0], row[2])), None)
+    if row is None and not name.isdecimal():
+        raise LookupError(f"the image has no user {name!r}")
+    login, uid, gid, home = (row[0], row[2], row[3], row[5]) if row else (name, name, "0", "/")
+    if group:
+        gid = next((row[2] for row in groups if row[0] == group), group)
+        if not gid.isdecimal():
+            raise LookupError(f"the image has no group {group!r}")
+    member_of = [int(row[2]) for row in groups if login in row[3].split(",")]
+    return Account(int(uid), int(gid), member_of, home)
+
+
+def _rows(path: Path, columns: int) -> list[list[str]]:
+    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    return [row for line in lines if len(row := line.split(":")) >= columns]

@@ -1,0 +1,93 @@
+"""The `preflight` container: proves, before any agent runs, that this image works on this node.
+
+It runs as the image's own user, and so is also how Proctor learns who that is.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+
+from proctor.inside import paths
+from proctor.inside.accounts import current_account, find_account
+from proctor.inside.hardware import GpuError, check_gpus, cpu_model
+from proctor.inside.launch import Command, Launch
+
+_MESSAGE_CHARACTERS = 600
+
+
+class CheckError(Exception):
+    pass
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    launch = Launch.read(paths.LAUNCH)
+    facts = {"cpuModel": cpu_model()[:100]}
+    try:
+        _note_account(launch.command)
+        _seed_submission(launch.seed)
+        if launch.gpus:
+            facts |= check_gpus(launch.gpus, launch.whole_gpus)
+        _run_check(launch.check)
+    except (LookupError, OSError) as error:
+        return _fail("ImageUnfit", error, facts)
+    except GpuError as error:
+        return _fail("GpuBroken", error, facts)
+    except CheckError as error:
+        return _fail("PreflightFailed", error, facts)
+    paths.TERMINATION_LOG.write_text(json.dumps({"reason": "Checked", "details": facts}))
+    return 0
+
+
+def _note_account(command: Command) -> None:
+    account = find_account(command.user) if command.user else current_account()
+    lacks_workdir = command.workdir is not None and not os.path.lexists(command.workdir)
+    replace(account, owns_workdir=lacks_workdir).write(paths.ACCOUNT)
+
+
+def _seed_submission(folder: str | None) -> None:
+    # In the task container the submission's volume hides what the image has there.
+    if folder and os.path.lexists(folder):
+        for entry in Path(folder).iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.copytree(entry, paths.SUBMISSION / entry.name, symlinks=True, dirs_exist_ok=True)
+            else:
+                shutil.copy(entry, paths.SUBMISSION / entry.name, follow_symlinks=False)
+
+
+def _run_check(check: Command) -> None:
+    if not check.argv:
+        return
+    last_lines: deque[str] = deque(maxlen=20)
+    with subprocess.Popen(
+        check.argv,
+        env=os.environ | check.env,
+        cwd=check.workdir,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            print(line, end="", flush=True)
+            last_lines.append(line[-_MESSAGE_CHARACTERS:])
+    if process.returncode:
+        raise CheckError("".join(last_lines).strip() or f"the check exited with {process.returncode}")
+
+
+def _fail(reason: str, error: Exception, facts: dict[str, str]) -> int:
+    print(error, file=sys.stderr)
+    # Printable ASCII, so that the length is the size and the report cannot outgrow a termination message.
+    message = "".join(c if " " <= c <= "~" else " " for c in str(error))[-_MESSAGE_CHARACTERS:]
+    report = {"outcome": "InfrastructureFailed", "reason": reason, "message": message, "details": facts}
+    paths.TERMINATION_LOG.write_text(json.dumps(report))
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

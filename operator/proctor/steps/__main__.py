@@ -1,0 +1,32 @@
+"""Runs one step, and leaves its report as the container's termination message."""
+
+import os
+import signal
+import sys
+import traceback
+from importlib import import_module
+
+from proctor.api.plan import PLAN_VARIABLE
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome, Report
+from proctor.errors import ProctorError
+from proctor.inside import paths
+
+
+def main(step: str) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # PID 1 would ignore it otherwise
+    try:
+        report: Report = import_module(f"proctor.steps.{step}").run(os.environ[PLAN_VARIABLE])
+    except ProctorError as error:
+        report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=error.reason, message=error.message)
+    except Exception as error:
+        traceback.print_exc()
+        message = f"{step} failed: {type(error).__name__}: {error}"
+        report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=Reason.START_FAILED, message=message)
+    print(f"{report.reason}: {report.message}" if report.message else report.reason, flush=True)
+    paths.TERMINATION_LOG.write_text(report.fitted().to_json())
+    return 0 if report.outcome in (None, Outcome.SCORED) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

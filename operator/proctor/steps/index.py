@@ -1,0 +1,45 @@
+"""The index Job: reads a Benchmark's sources, fills its storage, and prints its catalog."""
+
+import tempfile
+from pathlib import Path
+
+from proctor import benchmarks, sources
+from proctor.api.benchmark import BenchmarkSpec
+from proctor.api.catalog import Catalog
+from proctor.api.packed_catalog import MAX_PACKED_BYTES, PackedCatalog
+from proctor.api.reasons import Reason
+from proctor.api.report import Report
+from proctor.benchmarks.interface import Sources
+from proctor.errors import ProctorError
+from proctor.inside import paths
+from proctor.storage.secrets import read_secret
+from proctor.storage.store import Store
+
+
+def run(spec_json: str) -> Report:
+    spec = BenchmarkSpec.model_validate_json(spec_json)
+    with tempfile.TemporaryDirectory() as scratch:
+        catalog = _index(spec, Path(scratch))
+    packed = PackedCatalog.of(catalog)
+    if len(packed.data) > MAX_PACKED_BYTES:
+        message = f"{len(catalog.tasks):,} tasks make too large a catalog; split them into several Benchmarks"
+        raise ProctorError("CatalogTooLarge", message)
+    print(*packed.log_lines(), sep="\n")
+    return Report(reason=Reason.INDEXED, message=f"{len(catalog.tasks)} tasks", digest=packed.digest)
+
+
+def _index(spec: BenchmarkSpec, scratch: Path) -> Catalog:
+    fetched = {}
+    for role, source in spec.sources.items():
+        (scratch / role).mkdir()
+        fetched[role] = sources.fetch(source, paths.SOURCES / role, scratch / role)
+    found = Sources(
+        spec=spec,
+        tasks=fetched["tasks"].folder,
+        revision=fetched["tasks"].revision,
+        verifiers=fetched["verifiers"].folder if "verifiers" in fetched else None,
+        password=read_secret(spec.verifiers.password_from) if spec.verifiers.password_from else None,
+    )
+    catalog = benchmarks.indexer(spec.format).index(found, Store.in_pod(spec.storage))
+    revisions = {role: source.revision for role, source in fetched.items() if source.revision}
+    return catalog.model_copy(update={"revisions": revisions})

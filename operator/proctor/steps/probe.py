@@ -1,0 +1,31 @@
+"""The probe Job of a held run: it ends once Secrets, storage and endpoint all work again.
+
+That it has started at all shows that the Secrets exist, since they are mounted.
+"""
+
+import time
+
+from proctor import gateway
+from proctor.api.plan import ProbePlan
+from proctor.api.report import Report
+from proctor.errors import ProctorError
+from proctor.storage.store import Store
+
+
+def run(plan_json: str) -> Report:
+    plan = ProbePlan.model_validate_json(plan_json)
+    while not _can_store(plan):
+        time.sleep(10)
+    if plan.upstream:
+        gateway.await_recovery(plan.upstream)
+    return Report(reason="Recovered")
+
+
+def _can_store(plan: ProbePlan) -> bool:
+    try:
+        with Store.in_pod(plan.storage).open(f"{plan.folder}/probe.txt", "wb") as stream:
+            stream.write(b"Proctor wrote this to see whether the storage works.\n")
+    except (OSError, ProctorError) as error:
+        print(f"the storage does not work: {error}", flush=True)
+        return False
+    return True
