@@ -1,13 +1,13 @@
 """Folders as tar streams, in constant memory."""
 
-import os
+import shutil
 import tarfile
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
 from proctor.errors import ProctorError
+from proctor.storage.members import safe_members
 from proctor.storage.untrusted import MAX_DEPTH, Entry, LimitError, Limits
 
 _CHUNK = 1 << 18
@@ -54,15 +54,18 @@ def pack(entries: Iterable[Entry], stream: IO[bytes]) -> None:
 def unpack(stream: IO[bytes], into: Path, limits: Limits | None = None) -> None:
     """Extracts a plain tar stream. Nothing lands outside `into`, and no device or setuid file is made."""
     into.mkdir(parents=True, exist_ok=True)
-    size = 0
-    try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK) as archive:
-            for count, member in enumerate(archive, 1):
-                size += member.size
-                if limits and count > limits.entries:
-                    raise LimitError(f"the archive has more than {limits.entries:,} members")
-                if limits and size > limits.bytes:
-                    raise LimitError(f"the archive unpacks to more than {limits.bytes:,} bytes")
-                archive.extract(member, os.fspath(into), filter="data")
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise ProctorError("UnsafeArchive", f"the archive cannot be unpacked: {error}") from error
+    with safe_members(stream, limits) as members:
+        for member, content in members:
+            path = into / member.name
+            (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+            if member.isdir():
+                continue
+            path.unlink(missing_ok=True)
+            if content:
+                with path.open("xb") as file:
+                    shutil.copyfileobj(content, file, _CHUNK)
+                path.chmod(member.mode & 0o755 | 0o600)
+            elif member.issym():
+                path.symlink_to(member.linkname)
+            else:
+                path.hardlink_to(into / member.linkname)
