@@ -1,0 +1,1 @@
+"""Keeping verifiers and their password secret: .fcref archives and SealedSecret values."""
