@@ -1,0 +1,90 @@
+"""A run's Pass Rate and Score, over a denominator that is fixed before the run starts."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from proctor.api.catalog import Catalog
+from proctor.api.common import Departure
+from proctor.api.report import Outcome
+from proctor.api.run import RunSpec
+from proctor.benchmarks.frontier_challenge import official
+from proctor.benchmarks.frontier_challenge.details import SuiteDetails
+from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing, Totals, total
+from proctor.benchmarks.interface import Graded, Scoreboard
+
+Results = Mapping[str, Sequence[Graded | None]]
+
+
+def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
+    """The first attempt is the predeclared one. Further ones are reported apart, and never picked from."""
+    marks = _marks(results, 1)
+    totals = total(marks, len(results))
+    metrics = _metrics(totals)
+    if len(results) < catalog.suite_size:
+        metrics |= _metrics(total(marks, catalog.suite_size), "FullSuite")
+    for attempt in range(2, run.attempts + 1):
+        metrics |= _metrics(total(_marks(results, attempt), len(results)), f"Attempt{attempt}")
+    repeated = f"{run.attempts} attempts per task; the result is attempt 1, and the others are reported apart"
+    return Scoreboard(
+        metrics=metrics,
+        final=totals.complete,
+        categories=_categories(catalog, results),
+        counts={
+            "expected": totals.n_tasks_expected,
+            "trialsFound": totals.n_trials_found,
+            "graded": totals.n_graded,
+            "passed": totals.n_passed,
+            "zeroMissingArtifact": totals.n_zero_missing_artifact,
+            "verifierFailed": totals.n_verifier_failed,
+            "missingOrErrored": totals.n_missing_or_errored,
+        },
+        notes=_notes(catalog, totals),
+        departures=[Departure(type="Attempts", message=repeated)] if run.attempts > 1 else [],
+    )
+
+
+def _marks(results: Results, attempt: int) -> list[Mark]:
+    return [_mark(result) for attempts in results.values() if (result := attempts[attempt - 1])]
+
+
+def _mark(result: Graded) -> Mark:
+    if result.outcome is Outcome.SCORED:
+        zero = result.reason == Standing.MISSING_ARTIFACT
+        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, result.score)
+    if result.reason in (Standing.INVALID_SCORE, Standing.INCOMPLETE):
+        return Mark(Standing(result.reason))
+    return Mark(Standing.NO_REWARD)
+
+
+def _metrics(totals: Totals, suffix: str = "") -> dict[str, float]:
+    return {f"score{suffix}": totals.mean_task_score_100, f"passRatePercent{suffix}": totals.pass_rate * 100}
+
+
+def _categories(catalog: Catalog, results: Results) -> dict[str, float]:
+    groups: dict[str, dict[str, Sequence[Graded | None]]] = defaultdict(dict)
+    for task in catalog.tasks:
+        if task.category and task.id in results:
+            groups[task.category][task.id] = results[task.id]
+    return {
+        name: total(_marks(groups[name], 1), len(groups[name])).mean_task_score_100 for name in sorted(groups)
+    }
+
+
+def _notes(catalog: Catalog, totals: Totals) -> list[str]:
+    selected, size = totals.n_tasks_expected, catalog.suite_size
+    if SuiteDetails.model_validate(catalog.details).release:
+        notes = [
+            "The metric is the official one, but upstream's leaderboard accepts only its own Docker runs."
+        ]
+    else:
+        notes = [f"This suite is scored over its own registry. It is not the {official.NAME} result."]
+    if selected < size:
+        notes.append(
+            f"A subset: score and passRatePercent are over {selected} of {size} tasks."
+            f" The FullSuite metrics are over all {size}, with nothing for those left out."
+        )
+    if ungraded := totals.n_trials_found - totals.n_graded:
+        notes.append(
+            f"No valid verdict for {ungraded} of {selected} tasks: they add nothing, and still count."
+        )
+    return notes

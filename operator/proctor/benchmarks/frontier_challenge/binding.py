@@ -1,0 +1,117 @@
+"""The proof that a solve dataset and a reference dataset are the two unchanged halves of one release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.benchmarks.frontier_challenge import official
+from proctor.benchmarks.frontier_challenge.checksums import sha256_of, verify_checksums
+from proctor.benchmarks.frontier_challenge.registry import (
+    REGISTRY_FILE,
+    Listing,
+    Registry,
+    TaskCard,
+    is_release,
+    read_document,
+)
+from proctor.benchmarks.task_folder.files import read_text
+from proctor.errors import ProctorError
+from proctor.sealing.fcref import ARCHIVE_NAME
+
+SOLVE_FILES = ("task.toml", "instruction.md", "environment/Dockerfile")
+
+
+@dataclass(frozen=True)
+class BoundTask:
+    listing: Listing
+    card: TaskCard
+    folder: Path
+    archive: Path
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str | None
+    release: bool
+    tasks: list[BoundTask]  # by id
+
+
+def bind(solve: Path, reference: Path) -> Suite:
+    registry, parsed = read_document(solve / REGISTRY_FILE, Registry)
+    if read_document(reference / REGISTRY_FILE, Registry)[1] != parsed:
+        raise ProctorError(
+            "RegistryMismatch",
+            f"source and verifiers.source have different {REGISTRY_FILE} files; pin both to one release",
+        )
+    statements, verifiers = tasks_folder(solve), tasks_folder(reference)
+    listings = {listing.id: listing for listing in registry.tasks}
+    for config in sorted(statements.glob("*/task.toml")):
+        if config.parent.name not in listings:
+            raise ProctorError("RegistryMismatch", f"{config.parent} is a task that {REGISTRY_FILE} lacks")
+    tasks = [_bind_task(listings[id], statements / id, verifiers / id) for id in sorted(listings)]
+    verify_checksums(solve)
+    verify_checksums(reference)
+    return Suite(registry.name, is_release(parsed), tasks)
+
+
+def tasks_folder(root: Path) -> Path:
+    return root / "tasks" if (root / "tasks").is_dir() else root
+
+
+def names_orca(task: Path) -> bool:
+    return official.ORCA_IMAGE in read_text(task / "environment/Dockerfile")
+
+
+def require(folder: Path, *names: str) -> None:
+    for name in names:
+        if not (folder / name).is_file():
+            raise ProctorError("MissingFile", f"{folder / name} is missing; every task needs it")
+
+
+def _bind_task(listing: Listing, solve: Path, reference: Path) -> BoundTask:
+    _forbid(solve, "tests", ARCHIVE_NAME, "statement.fcref")
+    _forbid(reference, "environment", "statement.fcref")
+    require(solve, *SOLVE_FILES, "task.json")
+    require(reference, ARCHIVE_NAME)
+    card, _ = read_document(solve / "task.json", TaskCard)
+    task = BoundTask(listing, card, solve, reference / ARCHIVE_NAME)
+    _check_archive(task)
+    _check_card(task)
+    return task
+
+
+def _forbid(folder: Path, *names: str) -> None:
+    for name in names:
+        if (folder / name).exists():
+            raise ProctorError(
+                "ForbiddenFile",
+                f"{folder / name} does not belong there: source must be the solve dataset and"
+                " verifiers.source the reference dataset; `proctor seal SUITE_DIR --out DIR` makes both",
+            )
+
+
+def _check_archive(task: BoundTask) -> None:
+    size, digest = task.listing.verifier_bytes, task.listing.verifier_sha256
+    if size not in (None, task.archive.stat().st_size):
+        difference = f"has {task.archive.stat().st_size:,} bytes, and verifier_bytes is {size:,}"
+    elif digest and digest != sha256_of(task.archive):
+        difference = "does not have the digest in verifier_sha256"
+    else:
+        return
+    raise ProctorError(
+        "ArchiveChanged", f"{task.archive} {difference}; get an unchanged copy of the reference dataset"
+    )
+
+
+def _check_card(task: BoundTask) -> None:
+    card, listing = task.card, task.listing
+    for field, stated, listed in (
+        ("task_id", card.task_id, listing.id),
+        ("environment", card.environment, listing.image),
+        ("source_task_sha256", card.source_task_sha256, listing.sha256),
+        ("verifier_commitment_sha256", card.verifier_commitment_sha256, listing.verifier_sha256),
+    ):
+        if stated is not None and listed is not None and stated != listed:
+            raise ProctorError(
+                "RegistryMismatch",
+                f"{task.folder}/task.json: {field} is {stated[:80]!r}, but {REGISTRY_FILE} has {listed!r}",
+            )

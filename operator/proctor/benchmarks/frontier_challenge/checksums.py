@@ -1,0 +1,70 @@
+"""checksums.sha256, in the syntax of sha256sum."""
+
+import hashlib
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from proctor.benchmarks.task_folder.files import invalid, read_text
+from proctor.errors import ProctorError
+from proctor.storage.archives import trusted_entries
+
+CHECKSUMS_FILE = "checksums.sha256"
+
+_LINE = re.compile(r"\s*(?P<escaped>\\?)(?P<digest>[0-9a-fA-F]{64})[ \t][ *]?(?P<name>.+)")
+_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
+_DATASET_CARD = "README.md"  # the hub lets it be edited apart from a release
+_IMAGE_ARCHIVE = "images/*.tar.zst"  # upstream downloads the dataset without it
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def verify_checksums(root: Path) -> None:
+    """Checks every listed file, if the dataset has a list."""
+    listing = root / CHECKSUMS_FILE
+    if not listing.exists() and not listing.is_symlink():
+        return
+    for name, digest in read_checksums(listing):
+        file = root / name
+        if name == _DATASET_CARD or (fnmatchcase(name, _IMAGE_ARCHIVE) and not file.exists()):
+            continue
+        if not file.is_file() or sha256_of(file) != digest:
+            problem = "differs from its line in" if file.is_file() else "is missing, but listed in"
+            raise ProctorError(
+                "ChecksumMismatch", f"{file} {problem} {CHECKSUMS_FILE}; get an unchanged copy of the dataset"
+            )
+
+
+def read_checksums(listing: Path) -> list[tuple[str, str]]:
+    pairs = []
+    for number, line in enumerate(read_text(listing).split("\n"), 1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        match = _LINE.fullmatch(line)
+        if not match:
+            raise invalid(listing, f"line {number} is not 64 hex digits, two spaces and a path")
+        name = posixpath.normpath(_unescaped(match["name"]) if match["escaped"] else match["name"])
+        if name.startswith(("/", "../")) or any(len(part.encode()) > 255 for part in name.split("/")):
+            raise invalid(listing, f"line {number} does not name a file within the dataset")
+        pairs.append((name, match["digest"].lower()))
+    if not pairs:
+        raise invalid(listing, "it lists no file")
+    return pairs
+
+
+def write_checksums(root: Path) -> None:
+    lines = []
+    for entry in trusted_entries(root):
+        if entry.is_file and entry.name not in (CHECKSUMS_FILE, _DATASET_CARD):
+            name = entry.name.translate(str.maketrans(_ESCAPES))
+            lines.append(("" if name == entry.name else "\\") + f"{sha256_of(entry.path)}  {name}\n")
+    (root / CHECKSUMS_FILE).write_bytes("".join(lines).encode())
+
+
+def _unescaped(name: str) -> str:
+    plain = {escape: character for character, escape in _ESCAPES.items()}
+    return re.sub(r"\\[\\nr]", lambda escape: plain[escape[0]], name)

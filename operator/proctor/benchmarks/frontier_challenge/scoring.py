@@ -1,0 +1,70 @@
+"""The policy score-gt-0.999. The operator and `proctor summarize` both score with this."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+METRIC_DEFINITION = "score-gt-0.999"
+PASS_THRESHOLD = 0.999
+
+
+class Standing(StrEnum):
+    """What became of a trial. The values are the reasons of TaskResults."""
+
+    GRADED = "Graded"
+    MISSING_ARTIFACT = "MissingArtifact"  # a real zero
+    NO_REWARD = "NoReward"
+    INVALID_SCORE = "InvalidScore"
+    INCOMPLETE = "EvaluationIncomplete"
+    COMPLETION_UNKNOWN = "CompletionUnknown"
+
+
+@dataclass(frozen=True)
+class Mark:
+    standing: Standing
+    score: float | None = None  # only of a trial that counts as graded
+
+    @property
+    def passed(self) -> bool:
+        return self.score is not None and self.score > PASS_THRESHOLD
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The fields of upstream's summary.json, in its order."""
+
+    n_tasks_expected: int
+    n_trials_found: int
+    n_graded: int
+    n_zero_missing_artifact: int
+    n_verifier_failed: int
+    n_missing_or_errored: int
+    complete: bool
+    n_passed: int
+    pass_rate: float
+    mean_task_score: float
+    mean_task_score_100: float
+
+
+def total(marks: Sequence[Mark], expected: int) -> Totals:
+    """Whatever was not graded adds nothing, and stays in the denominator."""
+    standings = Counter(mark.standing for mark in marks)
+    scores = [mark.score for mark in marks if mark.score is not None]
+    failed = standings[Standing.INVALID_SCORE] + standings[Standing.INCOMPLETE]
+    passed = sum(mark.passed for mark in marks)
+    mean = math.fsum(scores) / expected
+    return Totals(
+        n_tasks_expected=expected,
+        n_trials_found=len(marks),
+        n_graded=len(scores),
+        n_zero_missing_artifact=standings[Standing.MISSING_ARTIFACT],
+        n_verifier_failed=failed,
+        n_missing_or_errored=expected - len(scores) - failed,
+        complete=len(scores) == expected,
+        n_passed=passed,
+        pass_rate=passed / expected,
+        mean_task_score=mean,
+        mean_task_score_100=mean * 100,
+    )

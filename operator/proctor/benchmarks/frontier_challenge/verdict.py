@@ -1,0 +1,71 @@
+"""From a verifier's log folder to one trial's verdict, by the rules of upstream's summarizer."""
+
+import mmap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from proctor.benchmarks.frontier_challenge.bounded_json import MAX_NESTING, parse_json
+from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing
+
+REWARD_FILE = "reward.json"
+MAX_OBJECT_BYTES = 1 << 20
+OBJECT_RULE = f"one JSON object in UTF-8 without a byte-order mark, of at most 1 MiB and {MAX_NESTING} levels"
+
+_JUDGE_MARKERS = (b"required CANDIDATE artifact is missing", b"required candidate artifact missing")
+_GRADER_MARKERS = (b"submission directory not found",)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    standing: Standing
+    task_score: float | None = None  # these two keep their JSON types, as in upstream's rows
+    evaluation_complete: Any = None
+
+    @property
+    def mark(self) -> Mark:
+        graded = self.standing in (Standing.GRADED, Standing.MISSING_ARTIFACT)
+        return Mark(self.standing, self.task_score if graded else None)
+
+
+def read_verdict(verifier: Path, submission_empty: bool) -> Verdict:
+    verdict = _from_reward(read_object(verifier / REWARD_FILE))
+    if verdict.standing is not Standing.GRADED and _artifact_missing(verifier, submission_empty):
+        return Verdict(Standing.MISSING_ARTIFACT, 0.0, 1.0)
+    return verdict
+
+
+def read_object(file: Path) -> dict[str, Any] | None:
+    """None unless the file keeps to `OBJECT_RULE`."""
+    try:
+        if not file.is_file() or file.stat().st_size > MAX_OBJECT_BYTES:
+            return None
+        document = parse_json(file.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _from_reward(reward: dict[str, Any] | None) -> Verdict:
+    if reward is None:
+        return Verdict(Standing.NO_REWARD)
+    score, complete = reward.get("task_score"), reward.get("evaluation_complete")
+    if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
+        return Verdict(Standing.INVALID_SCORE, None, 0.0)
+    if complete == 1:
+        return Verdict(Standing.GRADED, score, complete)
+    return Verdict(Standing.INCOMPLETE if complete == 0 else Standing.COMPLETION_UNKNOWN, score, complete)
+
+
+def _artifact_missing(verifier: Path, submission_empty: bool) -> bool:
+    if any(_has(file, _JUDGE_MARKERS) for file in verifier.glob("native_judge_*.stderr.txt")):
+        return True
+    return submission_empty and _has(verifier / "native_grader.stderr.txt", _GRADER_MARKERS)
+
+
+def _has(file: Path, markers: Iterable[bytes]) -> bool:
+    if not file.is_file() or not file.stat().st_size:
+        return False
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(marker) >= 0 for marker in markers)

@@ -1,0 +1,93 @@
+"""The verifier's side of a task: unseal it, run it as Harbor does, and read its verdict."""
+
+import tempfile
+from pathlib import Path
+
+from proctor.api.plan import Plan
+from proctor.api.report import Outcome, Report
+from proctor.benchmarks.frontier_challenge import official
+from proctor.benchmarks.frontier_challenge.details import TaskDetails
+from proctor.benchmarks.frontier_challenge.diagnostics import clean_diagnostics, record_pass
+from proctor.benchmarks.frontier_challenge.judge import judge_variables
+from proctor.benchmarks.frontier_challenge.scoring import Standing
+from proctor.benchmarks.frontier_challenge.verdict import OBJECT_RULE, REWARD_FILE, read_verdict
+from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.task_folder.inputs import stage_inputs
+from proctor.benchmarks.task_folder.variables import fill
+from proctor.inside.launch import Command, Ending
+from proctor.sealing import fcref
+from proctor.storage.layout import Area, blob_path
+from proctor.storage.store import Store
+
+# Harbor starts the script from bash, which also reads a script that has no shebang.
+_RUN = 'if command -v bash >/dev/null; then exec bash -c \'"$0"\' "$0"; else exec "$0"; fi'
+_EMPTY_SUBMISSION = "submission-was-empty"
+
+# Fixed texts, since whatever a verifier wrote can reveal answers.
+_MESSAGES = {
+    Standing.GRADED: "",
+    Standing.MISSING_ARTIFACT: "the submission lacks a required file, which scores zero",
+    Standing.NO_REWARD: f"the verifier wrote no {REWARD_FILE}",
+    Standing.INVALID_SCORE: f"task_score in {REWARD_FILE} is not a number from 0 to 1",
+    Standing.INCOMPLETE: f"evaluation_complete in {REWARD_FILE} is 0: the verifier did not finish grading",
+    Standing.COMPLETION_UNKNOWN: f"evaluation_complete in {REWARD_FILE} is absent, or neither 0 nor 1",
+}
+
+
+def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+    assert plan.task.inputs, "a blocked task gets no Job"
+    details, judge = TaskDetails.model_validate(plan.task.details), judge_variables(plan.upstream)
+    _unseal(plan, pod.files, store, password or fcref.PUBLISHED_PASSWORD)
+    if not any(pod.submission.iterdir()):  # noted now, because the verifier can write there
+        (pod.private / _EMPTY_SUBMISSION).touch()
+    return Setting(
+        command=Command(
+            argv=["/bin/sh", "-c", _RUN, f"{official.TESTS}/test.sh"],
+            env=details.env | fill(details.verifier_env, judge) | judge,
+            user=details.verifier_user,
+            workdir=details.workdir,
+        ),
+        placements=stage_inputs(store, plan.task.inputs, pod.tools, spare=[official.OUTPUT, official.TESTS]),
+    )
+
+
+def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+    logs = pod.logs / "verifier"
+    clean_diagnostics(logs)  # first, because upstream's summarizer also sees only the cleaned files
+    mark = read_verdict(logs, submission_empty=(pod.private / _EMPTY_SUBMISSION).exists()).mark
+    record_pass(logs, mark.passed)
+    message = _MESSAGES[mark.standing]
+    if mark.score is not None:
+        return Report(
+            outcome=Outcome.SCORED,
+            reason=mark.standing,
+            message=message,
+            score=mark.score,
+            details={"passed": mark.passed},
+        )
+    if mark.standing is Standing.NO_REWARD and (logs / REWARD_FILE).exists():
+        message = f"{REWARD_FILE} is not {OBJECT_RULE}"
+    return Report(
+        outcome=Outcome.VERIFIER_FAILED, reason=mark.standing, message=f"{message}; {_tell(ending, plan)}"
+    )
+
+
+def _unseal(plan: Plan, tests: Path, store: Store, password: str) -> None:
+    digest = plan.task.verifier
+    assert digest, "every task has a verifier"
+    with (
+        store.open_checked(blob_path(Area.VERIFIERS, digest), digest) as archive,
+        tempfile.TemporaryDirectory(dir=tests) as unsealed,
+    ):
+        fcref.unseal(archive, Path(unsealed), password)
+        for path in Path(unsealed, "tests").iterdir():
+            path.rename(tests / path.name)
+    (tests / "test.sh").chmod(0o755)
+
+
+def _tell(ending: Ending, plan: Plan) -> str:
+    return {
+        "Exited": f"test.sh exited with status {ending.exit_code}",
+        "TimedOut": f"test.sh reached its limit of {plan.timeout_seconds} s",
+        "Killed": "test.sh was killed, as a rule for lack of memory",
+    }.get(ending.cause, "test.sh was stopped")

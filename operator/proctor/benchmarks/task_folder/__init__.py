@@ -1,0 +1,1 @@
+"""Harbor's task folder, which several formats share: task.toml, instruction.md and environment/."""

@@ -1,0 +1,162 @@
+"""What a Dockerfile does apart from installing software: its copies, working directory and variables."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+_MAX_WORD_LENGTH = 1 << 16
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*\""""
+_WORD = re.compile(rf"(?:{_QUOTED}|\\.|\S)+")
+_ESCAPE_OR_VARIABLE = r"\\(?P<escaped>{})|\$(?P<bare>\w+)|\$\{{(?P<name>\w+)(?P<modifier>[^}}]*)\}}"
+_IN_QUOTES = re.compile(_ESCAPE_OR_VARIABLE.format(r'["$\\]'))
+_OUTSIDE_QUOTES = re.compile(f"(?P<quoted>{_QUOTED})|" + _ESCAPE_OR_VARIABLE.format("."))
+_HEREDOC = re.compile(r"""\d*<<-?(["']?)([^<"']+)\1""")
+
+
+class NeedsBuildError(Exception):
+    """The Dockerfile places inputs in a way that only building it can reproduce."""
+
+
+class _UnknownVariableError(NeedsBuildError):
+    """The value is the base image's, which is not at hand."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    sources: list[str]  # patterns within the build context
+    target: str
+    into_folder: bool
+    extracts: bool  # ADD unpacks tar archives
+
+
+@dataclass(frozen=True)
+class Recipe:
+    workdir: str
+    copies: list[Copy] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def parse(text: str, base_workdir: str) -> Recipe:
+    """The last stage, with the stages that it starts from. Variables that use the image's are left out."""
+    stages: dict[str, list[tuple[str, str]]] = {}
+    preamble: list[tuple[str, str]] = []
+    steps = preamble
+    for keyword, rest in _instructions(text):
+        if keyword == "FROM":
+            base, *naming = [word.lower() for word in rest.split() if not word.startswith("--")] or [""]
+            steps = list(stages.get(base, []))
+            if naming:
+                stages[naming[-1]] = steps
+        else:
+            steps.append((keyword, rest))
+    defaults: dict[str, str] = {}
+    for keyword, rest in preamble:
+        if keyword == "ARG":
+            defaults = _assign(defaults, rest, defaults)
+    return _follow(steps, Recipe(base_workdir), defaults)
+
+
+def _follow(steps: list[tuple[str, str]], recipe: Recipe, defaults: dict[str, str]) -> Recipe:
+    arguments: dict[str, str] = {}
+    for keyword, rest in steps:
+        known = arguments | recipe.env
+        if keyword == "ARG":
+            inherited = {name: defaults.get(name, "") for name in rest.split() if "=" not in name}
+            arguments = _assign(arguments | inherited, rest, known)
+        elif keyword == "ENV":
+            recipe = replace(recipe, env=_assign(recipe.env, rest, known, old_form=True))
+        elif keyword == "WORKDIR":
+            recipe = replace(recipe, workdir=_absolute(recipe.workdir, _expand(rest, known)))
+        elif keyword in ("COPY", "ADD"):
+            recipe.copies.extend(_copy(keyword, rest, recipe.workdir, known))
+    return recipe
+
+
+def _instructions(text: str) -> Iterator[tuple[str, str]]:
+    lines, pending = iter(text.split("\n")), ""
+    for line in lines:
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        pending += line.rstrip().removesuffix("\\")
+        if line.rstrip().endswith("\\") or not pending.strip():
+            continue
+        keyword, rest = _first_word(pending)
+        yield keyword.upper(), rest
+        pending = ""
+        for heredoc in filter(None, map(_HEREDOC.fullmatch, _WORD.findall(rest))):
+            next((line for line in lines if line.strip() == heredoc[2]), None)
+    if pending.strip():
+        keyword, rest = _first_word(pending)
+        yield keyword.upper(), rest
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = [*text.strip().split(None, 1), "", ""]
+    return first, rest
+
+
+def _assign(
+    to: dict[str, str], text: str, known: Mapping[str, str], old_form: bool = False
+) -> dict[str, str]:
+    pairs = [word.split("=", 1) for word in _WORD.findall(text) if "=" in word]
+    if old_form and "=" not in _first_word(text)[0]:
+        pairs = [list(_first_word(text))]
+    assigned = dict(to)
+    for name, value in pairs:
+        try:
+            assigned[name] = _expand(value, known)
+        except _UnknownVariableError:
+            assigned.pop(name, None)
+    return assigned
+
+
+def _copy(keyword: str, text: str, workdir: str, known: Mapping[str, str]) -> Iterator[Copy]:
+    flags = []
+    while text.startswith("--"):
+        flag, text = _first_word(text)
+        flags.append(flag.partition("=")[0])
+    if "--from" in flags:  # software from another image, which is the stand-in's to provide
+        return
+    words = [_expand(word, known) for word in _copy_arguments(text)]
+    unusual = [flag for flag in flags if flag not in ("--chown", "--chmod", "--link")]
+    unusual += [word for word in words if word.startswith(("<<", "git@")) or "://" in word]
+    if unusual or len(words) < 2:
+        raise NeedsBuildError(f"has {keyword} with {unusual[0] if unusual else 'no target'}")
+    *sources, target = words
+    into_folder = posixpath.basename(target) in ("", ".", "..") or _absolute(workdir, target) == workdir
+    yield Copy(sources, _absolute(workdir, target), into_folder, extracts=keyword == "ADD")
+
+
+def _copy_arguments(text: str) -> list[str]:
+    if re.fullmatch(r'\[\s*"[^"]*"(\s*,\s*"[^"]*")*\s*\]', text):
+        try:
+            return list(json.loads(text))
+        except ValueError as error:
+            raise NeedsBuildError(f"has a list that is not JSON: {text}") from error
+    return _WORD.findall(text)
+
+
+def _absolute(workdir: str, path: str) -> str:
+    return "/" + posixpath.normpath(posixpath.join(workdir, path)).lstrip("/")
+
+
+def _expand(word: str, known: Mapping[str, str], pattern: re.Pattern[str] = _OUTSIDE_QUOTES) -> str:
+    def substitute(match: re.Match[str]) -> str:
+        if quoted := match.groupdict().get("quoted"):
+            return quoted[1:-1] if quoted[0] == "'" else _expand(quoted[1:-1], known, _IN_QUOTES)
+        return match["escaped"] or _value(match["bare"] or match["name"], match["modifier"] or "", known)
+
+    expanded = pattern.sub(substitute, word)
+    if len(expanded) > _MAX_WORD_LENGTH or "\0" in expanded:
+        raise NeedsBuildError(f"has a value with a zero byte or over {_MAX_WORD_LENGTH:,} characters")
+    return expanded
+
+
+def _value(name: str, modifier: str, known: Mapping[str, str]) -> str:
+    if modifier.startswith(":-") and "${" not in modifier:
+        return known.get(name) or _expand(modifier[2:], known)
+    if modifier or name not in known:
+        raise _UnknownVariableError(f"depends on ${{{name}{modifier}}}")
+    return known[name]

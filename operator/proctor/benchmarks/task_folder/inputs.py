@@ -1,0 +1,48 @@
+"""A task's inputs blob: the instruction and, for a stand-in image, the files to place in it."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path, PurePosixPath
+
+from proctor.inside import paths
+from proctor.inside.launch import Placement
+from proctor.storage.archives import trusted_entries
+from proctor.storage.layout import Area
+from proctor.storage.store import Store
+from proctor.storage.untrusted import Entry
+
+_FOLDER = "inputs"  # within tools
+_CONTEXT = "environment"
+_PLACEMENTS = "placements.json"
+
+
+def store_inputs(store: Store, instruction: str, placements: list[Placement], entries: list[Entry]) -> str:
+    """Takes what `context.resolve` found."""
+    stored = [replace(placement, source=f"{_CONTEXT}/{placement.source}") for placement in placements]
+    with tempfile.TemporaryDirectory() as scratch:
+        notes = Path(scratch)
+        (notes / _CONTEXT).mkdir()
+        (notes / paths.INSTRUCTION.name).write_bytes(instruction.encode())
+        (notes / _PLACEMENTS).write_text(json.dumps([asdict(placement) for placement in stored]))
+        files = [replace(entry, name=f"{_CONTEXT}/{entry.name}") for entry in entries]
+        return store.put_tree(Area.INPUTS, [*trusted_entries(notes), *files])
+
+
+def stage_inputs(store: Store, digest: str, tools: Path, spare: Sequence[str] = ()) -> list[Placement]:
+    """Puts the instruction and inputs into tools. Nothing is placed in the image's folders in `spare`."""
+    folder = tools / _FOLDER
+    store.get_tree(Area.INPUTS, digest, folder)
+    (folder / paths.INSTRUCTION.name).replace(tools / paths.INSTRUCTION.name)
+    placements = []
+    for placement in json.loads((folder / _PLACEMENTS).read_bytes()):
+        source, target = PurePosixPath(placement["source"]), PurePosixPath(placement["target"])
+        if any(target.is_relative_to(spared) for spared in spare):
+            continue
+        for spared in map(PurePosixPath, spare):
+            if spared.is_relative_to(target):
+                shutil.rmtree(folder / source / spared.relative_to(target), ignore_errors=True)
+        placements.append(Placement(str(paths.TOOLS / _FOLDER / source), str(target)))
+    return placements

@@ -1,0 +1,17 @@
+"""The templates in task.toml's env tables."""
+
+import re
+from collections.abc import Mapping
+
+_TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
+
+
+def fill(table: Mapping[str, str], values: Mapping[str, str]) -> dict[str, str]:
+    """Fills templates from `values` alone. A variable with neither value nor default is left unset."""
+    filled = {}
+    for name, text in table.items():
+        template = _TEMPLATE.fullmatch(text)
+        value = values.get(template[1], template[2]) if template else text
+        if value is not None:
+            filled[name] = value
+    return filled
