@@ -9,6 +9,7 @@ from pathlib import Path
 from proctor.benchmarks.task_folder.files import invalid, read_text
 from proctor.errors import ProctorError
 from proctor.storage.archives import trusted_entries
+from proctor.storage.untrusted import MAX_PATH_BYTES
 
 CHECKSUMS_FILE = "checksums.sha256"
 
@@ -48,7 +49,7 @@ def read_checksums(listing: Path) -> list[tuple[str, str]]:
         if not match:
             raise invalid(listing, f"line {number} is not 64 hex digits, two spaces and a path")
         name = posixpath.normpath(_unescaped(match["name"]) if match["escaped"] else match["name"])
-        if name.startswith(("/", "../")) or any(len(part.encode()) > 255 for part in name.split("/")):
+        if name.startswith(("/", "../")) or not _is_possible(name):
             raise invalid(listing, f"line {number} does not name a file within the dataset")
         pairs.append((name, match["digest"].lower()))
     if not pairs:
@@ -63,6 +64,12 @@ def write_checksums(root: Path) -> None:
             name = entry.name.translate(str.maketrans(_ESCAPES))
             lines.append(("" if name == entry.name else "\\") + f"{sha256_of(entry.path)}  {name}\n")
     (root / CHECKSUMS_FILE).write_bytes("".join(lines).encode())
+
+
+def _is_possible(name: str) -> bool:
+    return len(name.encode()) <= MAX_PATH_BYTES and all(
+        len(part) <= 255 for part in name.encode().split(b"/")
+    )
 
 
 def _unescaped(name: str) -> str:

@@ -13,6 +13,7 @@ from proctor.storage.atomic import replacing
 MAX_JSON_BYTES = 2 << 20  # a larger file is cleaned line by line
 _MAX_LINE = 1 << 20
 
+_TEXT_SUFFIXES = (".json", ".txt")
 _OMITTED = "[decision omitted]"
 _KEYS = {"pass", "passed", "native_passed", "pass_threshold"}
 _VALUES = {"pass", "passed", "fail"}
@@ -25,16 +26,25 @@ def clean_diagnostics(verifier: Path) -> None:
     if read_object(verifier / REWARD_FILE) is not None:
         exempt.add(verifier / REWARD_FILE)
     for file in sorted(verifier.rglob("*")):
-        if file.is_file() and file not in exempt:
+        if file.is_file() and file not in exempt and not _is_binary(file):
             _clean(file)
 
 
 def record_pass(verifier: Path, passed: bool) -> None:
     """Makes the official decision the only one in reward.json."""
     reward = read_object(verifier / REWARD_FILE)
-    if reward is not None and (official := _without_decisions(reward) | {"passed": float(passed)}) != reward:
+    if reward is None:
+        return
+    official = json.dumps(_without_decisions(reward) | {"passed": float(passed)}, sort_keys=True)
+    if official != json.dumps(reward, sort_keys=True):
         with replacing(verifier / REWARD_FILE) as partial:
-            partial.write_text(json.dumps(official))
+            partial.write_text(official)
+
+
+def _is_binary(file: Path) -> bool:
+    """Rewriting lines would ruin a plot or an array."""
+    with file.open("rb") as content:
+        return file.suffix not in _TEXT_SUFFIXES and b"\0" in content.read(8192)
 
 
 def _clean(file: Path) -> None:
@@ -44,7 +54,7 @@ def _clean(file: Path) -> None:
         file.open(encoding="utf-8", errors="surrogateescape") as source,
         partial.open("w", encoding="utf-8", errors="surrogateescape") as target,
     ):
-        as_json = file.suffix in (".json", ".txt") and file.name != REWARD_FILE
+        as_json = file.suffix in _TEXT_SUFFIXES and file.name != REWARD_FILE
         if not (as_json and file.stat().st_size <= MAX_JSON_BYTES and _clean_json(source, target)):
             source.seek(0)
             _clean_lines(source, target)

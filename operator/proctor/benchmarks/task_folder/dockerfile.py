@@ -105,6 +105,8 @@ def _assign(
         pairs = [list(_first_word(text))]
     assigned = dict(to)
     for name, value in pairs:
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise NeedsBuildError(f"sets a variable with the name {name!r}")
         try:
             assigned[name] = _expand(value, known)
         except _UnknownVariableError:

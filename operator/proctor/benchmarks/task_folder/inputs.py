@@ -1,9 +1,8 @@
 """A task's inputs blob: the instruction and, for a stand-in image, the files to place in it."""
 
 import json
-import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
 
@@ -36,13 +35,19 @@ def stage_inputs(store: Store, digest: str, tools: Path, spare: Sequence[str] = 
     folder = tools / _FOLDER
     store.get_tree(Area.INPUTS, digest, folder)
     (folder / paths.INSTRUCTION.name).replace(tools / paths.INSTRUCTION.name)
-    placements = []
-    for placement in json.loads((folder / _PLACEMENTS).read_bytes()):
-        source, target = PurePosixPath(placement["source"]), PurePosixPath(placement["target"])
-        if any(target.is_relative_to(spared) for spared in spare):
-            continue
-        for spared in map(PurePosixPath, spare):
-            if spared.is_relative_to(target):
-                shutil.rmtree(folder / source / spared.relative_to(target), ignore_errors=True)
-        placements.append(Placement(str(paths.TOOLS / _FOLDER / source), str(target)))
-    return placements
+    return [
+        Placement(str(paths.TOOLS / source.relative_to(tools)), str(target))
+        for stored in json.loads((folder / _PLACEMENTS).read_bytes())
+        for source, target in _around(spare, folder / stored["source"], PurePosixPath(stored["target"]))
+    ]
+
+
+def _around(
+    spare: Sequence[str], source: Path, target: PurePosixPath
+) -> Iterator[tuple[Path, PurePosixPath]]:
+    """One placement, split into those of its parts that lie outside the spared folders."""
+    if source.is_dir() and any(target in PurePosixPath(folder).parents for folder in spare):
+        for child in sorted(source.iterdir()):
+            yield from _around(spare, child, target / child.name)
+    elif not any(target.is_relative_to(folder) for folder in spare):
+        yield source, target
