@@ -1,0 +1,6 @@
+"""The model gateway: it holds the key, counts tokens, and alone decides that an endpoint is down."""
+
+from proctor.gateway.recovery import await_recovery
+from proctor.gateway.server import serve
+
+__all__ = ["await_recovery", "serve"]

@@ -1,0 +1,118 @@
+"""The connection to the endpoint, with its secrets. They are read anew for each request."""
+
+import functools
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+
+from proctor.api.agent import Protocol
+from proctor.api.common import SecretSource
+from proctor.api.plan import Upstream
+from proctor.errors import ProctorError
+from proctor.gateway.masking import Mask
+from proctor.gateway.routes import ROUTES, Route
+from proctor.storage.secrets import read_secret
+
+CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ProctorError)
+
+_CHUNK = 1 << 16
+_MAX_ERROR_BYTES = 1 << 18
+_CONNECT_SECONDS = 15
+
+
+class Provider:
+    def __init__(self, upstream: Upstream, secrets: Path) -> None:
+        self.model = upstream.model
+        self.routes = ROUTES[upstream.protocol]
+        self.mask = Mask()
+        self._endpoint = upstream.endpoint
+        self._protocol = upstream.protocol
+        self._secrets = secrets
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # a probe must never queue behind the agent
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            read_bufsize=_CHUNK,
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    def url(self, route: Route) -> str:
+        return self._endpoint.base_url.rstrip("/") + route.suffix
+
+    @asynccontextmanager
+    async def post(
+        self, route: Route, pieces: list[memoryview], headers: Mapping[str, str], query: Mapping[str, str]
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Raises one of CONNECTION_ERRORS if no answer comes."""
+        length = str(sum(map(len, pieces)))
+        async with self._session.post(
+            self.url(route),
+            params=query,
+            data=_chunks(pieces),
+            headers=self._headers(headers) | {"content-type": "application/json", "content-length": length},
+            ssl=self._trust(),
+            allow_redirects=False,
+        ) as response:
+            yield response
+
+    async def error_body(self, response: aiohttp.ClientResponse) -> bytes:
+        body = b""
+        async for chunk in response.content.iter_chunked(_CHUNK):
+            body += chunk
+            if len(body) > _MAX_ERROR_BYTES:
+                # The cut comes after masking, and far enough back to drop half a secret.
+                return self.mask.error(body)[: _MAX_ERROR_BYTES // 2]
+        return self.mask.error(body)
+
+    def _headers(self, passed: Mapping[str, str]) -> dict[str, str]:
+        anthropic = self._protocol is Protocol.ANTHROPIC
+        headers = ({"anthropic-version": "2023-06-01"} if anthropic else {}) | dict(passed)
+        if self._endpoint.api_key_from:
+            key = self._header_secret(self._endpoint.api_key_from)
+            headers |= {"x-api-key": key} if anthropic else {"authorization": f"Bearer {key}"}
+        for header in self._endpoint.headers:
+            value = self._header_secret(header.value_from) if header.value_from else header.value or ""
+            headers[header.name.lower()] = _one_line(value, f"the header {header.name}")
+        return headers
+
+    def _header_secret(self, source: SecretSource) -> str:
+        value = _one_line(read_secret(source, self._secrets), f"the Secret {source.secret_key_ref.name}")
+        self.mask.add(value)
+        return value
+
+    def _trust(self) -> ssl.SSLContext | bool:
+        source = self._endpoint.ca_from
+        return _trusting(read_secret(source, self._secrets)) if source else True
+
+
+@functools.lru_cache(maxsize=1)
+def _trusting(certificates: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        # Bundles often have comments, and OpenSSL takes only ASCII here.
+        context.load_verify_locations(cadata=certificates.encode("ascii", "ignore").decode())
+    except (ssl.SSLError, ValueError) as error:
+        raise ProctorError("BadSecret", f"caFrom holds no PEM certificate ({error})") from error
+    return context
+
+
+def _one_line(value: str, holder: str) -> str:
+    if not value.strip().isprintable():
+        raise ProctorError("BadSecret", f"{holder} has a line break or control character within its value")
+    return value.strip()
+
+
+async def _chunks(pieces: list[memoryview]) -> AsyncIterator[bytes]:
+    chunk = b""
+    for piece in pieces:
+        for start in range(0, len(piece), _CHUNK):
+            chunk += piece[start : start + _CHUNK]
+            if len(chunk) >= _CHUNK:
+                yield chunk
+                chunk = b""
+    yield chunk

@@ -1,0 +1,70 @@
+"""The sidecar's life: listen, write the ledger, and settle it on SIGTERM."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from proctor.api.plan import Upstream
+from proctor.gateway.account import Account
+from proctor.gateway.health import Health, Patience
+from proctor.gateway.provider import Provider
+from proctor.gateway.proxy import MAX_PARALLEL_REQUESTS, Proxy
+from proctor.inside import paths
+
+# An agent that could use up the gateway's file descriptors could make its probes fail.
+MAX_CONNECTIONS = 2 * MAX_PARALLEL_REQUESTS
+
+
+def serve(
+    upstream: Upstream,
+    *,
+    port: int = paths.GATEWAY_PORT,
+    state: Path = paths.GATEWAY_STATE,
+    secrets: Path = paths.SECRETS,
+) -> None:
+    """Blocks until SIGTERM. The ledger appears once the port is open."""
+
+    async def until_terminated() -> None:
+        terminated = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
+        async with listening(upstream, port, state, secrets, Patience()):
+            await terminated.wait()
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    asyncio.run(until_terminated())
+
+
+@asynccontextmanager
+async def listening(
+    upstream: Upstream, port: int, state: Path, secrets: Path, patience: Patience
+) -> AsyncIterator[int]:
+    """Runs the gateway, and yields its port."""
+    async with aclosing(Provider(upstream, secrets)) as provider:
+        account = Account(state, upstream.token_budget)
+        health = Health(provider, account, patience)
+        proxy = Proxy(provider, account, health, patience)
+        http = web.Server(proxy.handle, access_log=None, auto_decompress=False, read_bufsize=1 << 16)
+
+        def connection() -> asyncio.Protocol:
+            return http() if len(http.connections) < MAX_CONNECTIONS else _HangUp()
+
+        listener = await asyncio.get_running_loop().create_server(connection, "127.0.0.1", port)
+        account.save()
+        try:
+            yield listener.sockets[0].getsockname()[1]
+        finally:
+            listener.close()
+            # Requests go first: one that the shutdown broke would look like the endpoint's failure.
+            await http.shutdown(timeout=0.1)
+            await proxy.abandon_requests()
+            await health.settle()
+
+
+class _HangUp(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()

@@ -1,0 +1,139 @@
+import asyncio
+import json
+import stat
+
+import pytest
+from aiohttp import web
+
+from proctor.api.report import Usage
+from proctor.gateway.meter import Meter
+from tests.support.model import ScriptedModel
+
+ROUTES = [("OpenAI", "/v1/chat/completions"), ("OpenAI", "/v1/responses"), ("Anthropic", "/v1/messages")]
+USAGE_CHUNK = b'data: {"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 300}}\n\n'
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("protocol", "path"), ROUTES)
+async def test_tokens_are_counted_as_the_endpoint_reports_them(bench, protocol, path, stream):
+    bench.model.play([{"text": "four" * 100, "tool": {"name": "ls", "arguments": {}}}])
+    await bench.start(protocol)
+    await bench.ask(path, stream=stream)
+    sent = -(-len(json.dumps(bench.model.requests[0].body)) // 4)
+    assert bench.ledger.usage == Usage(requests=1, input_tokens=sent, output_tokens=101)
+    assert stat.S_IMODE((bench.state / "ledger.json").stat().st_mode) == 0o644
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 60}},
+        {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}},
+        {
+            "input_tokens": 10,
+            "cache_creation_input_tokens": 30,
+            "cache_read_input_tokens": 60,
+            "output_tokens": 7,
+        },
+        {"prompt_tokens": 100, "completion_tokens": 2, "total_tokens": 107, "cache_read_input_tokens": 60},
+    ],
+)
+def test_cached_and_reasoning_tokens_are_counted_once(usage):
+    meter = Meter(request_bytes=0, spends_tokens=True)
+    meter.read_answer(json.dumps({"usage": usage, "content": [{"usage": {"input_tokens": 999}}]}).encode())
+    assert meter.usage == Usage(requests=1, input_tokens=100, cached_tokens=60, output_tokens=7)
+
+
+def test_an_answer_without_a_count_is_charged_by_its_size():
+    meter = Meter(request_bytes=4000, spends_tokens=True)
+    meter.read_answer(b"x" * 400)
+    assert meter.usage == Usage(requests=1, input_tokens=1000, output_tokens=100)
+
+
+@pytest.mark.parametrize("options", [None, {"include_usage": False}, {"include_usage": True}])
+async def test_only_a_client_that_asked_sees_the_usage_chunk(bench, options):
+    await bench.start()
+    text = await (await bench.ask(stream=True, stream_options=options)).text()
+    assert ('"usage"' in text) == (options == {"include_usage": True})
+    assert text.endswith("data: [DONE]\n\n")
+    assert bench.ledger.usage.output_tokens == 2
+
+
+async def test_an_endpoint_that_knows_no_stream_options_is_asked_without(bench):
+    bench.model.play([{"when": "stream_options", "status": 422, "text": "unknown: stream_options"}, "Hi"])
+    await bench.start()
+    assert (await bench.ask(stream=True)).status == 200
+    assert (await bench.ask(stream=True, stream_options={"own": 1})).status == 422
+
+
+async def test_counting_tokens_costs_none(bench):
+    await bench.start("Anthropic")
+    assert (await (await bench.ask("/v1/messages/count_tokens")).json())["input_tokens"] > 0
+    assert bench.ledger.usage == Usage(requests=1)
+
+
+async def test_a_refused_request_is_an_error_and_costs_nothing(bench):
+    bench.model.play([{"status": 400}])
+    await bench.start()
+    await bench.ask()
+    assert bench.ledger.usage == Usage(requests=1, errors=1)
+
+
+async def test_an_error_event_in_a_stream_is_an_error(bench):
+    await bench.start(url=await bench.streaming_endpoint(b'data: {"error": {"message": "overloaded"}}\n\n'))
+    await bench.ask(stream=True)
+    assert bench.ledger.usage.errors == 1
+
+
+async def test_hanging_up_before_the_count_does_not_escape_it(bench):
+    go_on = asyncio.Event()
+    await bench.start(budget=1000, url=await bench.streaming_endpoint(b"data: 1\n\n", go_on, USAGE_CHUNK))
+    response = await bench.client.post(bench.url(), json={"stream": True})
+    response.close()
+    await asyncio.sleep(0.05)
+    go_on.set()
+    await bench.until(lambda: bench.stopped)
+    assert bench.ledger.usage == Usage(requests=1, input_tokens=700, output_tokens=300)
+
+
+async def test_ceasing_to_read_does_not_escape_the_count(bench):
+    filler = [b": " + b"x" * 1_000_000 + b"\n"] * 30
+    url = await bench.streaming_endpoint(*filler, USAGE_CHUNK)
+    await bench.start(budget=1000, url=url, patience={"reader": 0.1})
+    async with bench.client.post(bench.url(), json={"stream": True}):
+        await bench.until(lambda: bench.stopped)
+    assert bench.ledger.usage.output_tokens == 300
+
+
+async def test_a_request_is_in_the_ledger_before_the_endpoint_sees_it(bench):
+    async def show_ledger(*_):
+        return web.json_response({"seen": bench.ledger.usage.input_tokens})
+
+    await bench.start(url=await bench.endpoint(show_ledger))
+    assert (await (await bench.ask(padding="four" * 500)).json())["seen"] >= 500
+
+
+async def test_a_spent_budget_stops_the_agent_and_outlives_a_restart(bench):
+    await bench.start(budget=30)
+    assert (await bench.ask()).status == 200
+    assert not bench.stopped
+    await bench.stop()
+    await bench.start(budget=30)
+    assert (await bench.ask()).status == 200
+    assert bench.stopped
+    await bench.stop()
+    await bench.start(budget=30)
+    assert (await bench.ask()).status == 402
+    assert (bench.ledger.budget_spent, bench.ledger.usage.requests) == (True, 2)
+
+
+async def test_an_attempt_with_nothing_left_is_stopped_from_the_start(bench):
+    await bench.start(budget=0)
+    assert bench.stopped
+
+
+def test_a_script_is_played_by_cue_and_then_in_order():
+    with ScriptedModel([{"when": ['say "a"\n', "b"], "text": "cued"}, "one", "two"]) as model:
+        prompts = ["b", 'say "a"\nb', "c", 'say "a"\nb', "c"]
+        said = [model.script.reply_to({"input": prompt})["text"] for prompt in prompts]
+    assert said == ["one", "cued", "two", "cued", "two"]

@@ -1,0 +1,170 @@
+import asyncio
+import gzip
+import io
+import json
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from proctor.gateway import memory, server
+
+
+async def test_the_endpoint_gets_the_configured_key_model_and_headers_and_none_of_the_agents(bench):
+    headers = [{"name": "X-Team", "value": "evals"}, {"name": "X-Pass", "valueFrom": bench.secret("p", "s3")}]
+    await bench.start(headers=headers)
+    own = {"Authorization": "Bearer mine", "x-api-key": "mine", "X-Team": "mine", "OpenAI-Project": "mine"}
+
+    response = await bench.ask(headers=own, Model="big", models=["big"], seed=2**70, top_p=None, stop="é\n")
+
+    assert (await response.json())["choices"][0]["message"]["content"] == "Hello"
+    [request] = bench.model.requests
+    assert request.headers["authorization"] == f"Bearer {bench.key}"
+    assert (request.headers["x-team"], request.headers["x-pass"]) == ("evals", "s3")
+    assert "mine" not in str(request.headers)
+    del request.body["messages"]
+    assert request.body == {"model": "the-model", "seed": 2**70, "top_p": None, "stop": "é\n"}
+
+
+async def test_anthropics_version_and_beta_switches_pass_and_no_other_query(bench):
+    async def echo(request, _):
+        return web.json_response({"path": request.path_qs, **request.headers})
+
+    await bench.start("Anthropic", url=await bench.endpoint(echo))
+    switches = {"anthropic-version": "2030-01-01", "anthropic-beta": "a,b"}
+
+    seen = await (await bench.ask("/v1/messages?beta=true&model=big", switches)).json()
+
+    assert seen.items() >= (switches | {"path": "/v1/messages?beta=true", "x-api-key": "[masked]"}).items()
+
+
+async def test_an_endpoint_without_a_key_gets_none(bench):
+    bench.model.key = None
+    await bench.start(apiKeyFrom=None)
+    assert (await bench.ask(headers={"Authorization": "Bearer dummy"})).status == 200
+    assert "authorization" not in bench.model.requests[0].headers
+
+
+async def test_a_rotated_key_is_used_at_once(bench):
+    await bench.start()
+    await bench.ask()
+    bench.model.key = "sk-made-up-second-key"
+    bench.secret("apiKey", "\ufeffsk-made-up-second-key \r\n")
+    assert (await bench.ask()).status == 200
+    assert not bench.model.probes
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("GET", "/v1/models", {}, 404),
+        ("GET", "/v1/responses", {}, 404),
+        ("POST", "/v1/messages", {}, 404),
+        ("POST", "/v1/responses/resp_1/cancel", {}, 404),
+        ("POST", "/v1/responses/..%2Ffiles", {}, 404),
+        ("GET", "/v1/responses", {"Upgrade": "websocket", "Connection": "Upgrade"}, 426),
+    ],
+)
+async def test_other_routes_are_refused(bench, method, path, headers, status):
+    await bench.start()
+    async with bench.client.request(method, bench.url(path), headers=headers) as response:
+        assert response.status == status
+    assert not bench.model.requests
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"[]",
+        b'{"a": 1',
+        b'{"\xff": 1}',
+        b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}",
+        json.dumps(dict.fromkeys(range(1000))).encode(),
+        gzip.compress(b"{}"),
+        b'{"stream": true, "stream_options": 3}',
+        b'{"background": true}',
+        b'{"background": false, "Backgroun\\u0064": "yes"}',
+    ],
+    ids=range(10),
+)
+async def test_a_body_that_cannot_be_rewritten_or_counted_is_refused(bench, body):
+    await bench.start()
+    async with bench.client.post(bench.url(), data=body) as response:
+        assert response.status == 400
+        assert "gateway" in (await response.json())["error"]["message"]
+    assert not bench.model.requests
+
+
+@pytest.mark.parametrize("chunked", [None, True])
+async def test_an_oversized_body_is_refused_and_its_memory_freed(bench, monkeypatch, chunked):
+    monkeypatch.setattr(memory, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(memory, "_ALL_REQUESTS_BYTES", 1000)
+    await bench.start()
+    async with bench.client.post(bench.url(), data=io.BytesIO(b" " * 1001), chunked=chunked) as response:
+        assert response.status == 413
+    assert (await bench.ask()).status == 200
+
+
+async def test_an_oversized_answer_is_refused_and_still_charged(bench, monkeypatch):
+    monkeypatch.setattr(memory, "_ALL_ANSWERS_BYTES", 1000)
+    bench.model.play(["long " * 1000])
+    await bench.start()
+    assert (await bench.ask()).status == 502
+    assert bench.ledger.usage.input_tokens > 0
+
+
+async def test_connections_past_the_limit_are_closed(bench, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 1)
+    await bench.start()
+    await bench.ask()
+    reader, writer = await asyncio.open_connection("127.0.0.1", bench.port)
+    assert await reader.read() == b""
+    writer.close()
+
+
+async def test_a_redirect_is_neither_followed_nor_shown(bench):
+    async def redirect(request, _):
+        return web.Response(status=307, headers={"Location": bench.model.url + request.path})
+
+    await bench.start(url=await bench.endpoint(redirect))
+    response = await bench.ask()
+    assert (response.status, response.headers.get("Location")) == (502, None)
+    assert not bench.model.requests + bench.model.probes
+
+
+async def test_an_event_arrives_before_the_next_is_sent(bench):
+    go_on = asyncio.Event()
+    await bench.start(url=await bench.streaming_endpoint(b"data: 1\n\n", go_on, b"data: 2\n\n"))
+    async with bench.client.post(bench.url(), json={"stream": True}) as response:
+        assert await response.content.readuntil(b"\n\n") == b"data: 1\n\n"
+        go_on.set()
+        assert await response.read() == b"data: 2\n\n"
+
+
+async def test_a_broken_stream_reaches_the_agent_as_broken(bench):
+    go_on = asyncio.Event()
+    await bench.start(url=await bench.streaming_endpoint(b"data: 1\n\n", go_on, None))
+    async with bench.client.post(bench.url(), json={"stream": True}) as response:
+        go_on.set()
+        with pytest.raises(aiohttp.ClientPayloadError):
+            await response.read()
+    await bench.stop()
+    assert (bench.ledger.usage.errors, bench.ledger.usage.output_tokens, bench.ledger.outage) == (1, 1, None)
+
+
+async def test_a_key_that_is_echoed_in_two_halves_is_masked(bench):
+    go_on, key = asyncio.Event(), bench.key.replace("/", "\\/").encode()
+    url = await bench.streaming_endpoint(b": hi\ndata: " + key[:9], go_on, key[9:] + b"\n\n")
+    await bench.start(url=url)
+    async with bench.client.post(bench.url(), json={"stream": True}) as response:
+        go_on.set()
+        assert await response.read() == b": hi\ndata: [masked]\n\n"
+
+
+async def test_a_placeholder_key_is_left_in_what_the_model_says(bench):
+    bench.model.key = "EMPTY"
+    bench.secret("apiKey", "EMPTY")
+    bench.model.play(["if cell == EMPTY:"])
+    await bench.start()
+    assert "if cell == EMPTY:" in await (await bench.ask()).text()

@@ -1,0 +1,257 @@
+import asyncio
+import datetime
+import ipaddress
+import logging
+import socket
+import ssl
+
+import pytest
+from aiohttp import web
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from proctor.gateway.health import Patience
+from proctor.gateway.recovery import probe_until_alive
+
+ENDLESS = {"failure": 600}
+
+
+def is_probe(body):
+    return "ping" in str(body)
+
+
+@pytest.mark.parametrize(("protocol", "path"), [("OpenAI", "/v1/responses"), ("Anthropic", "/v1/messages")])
+async def test_a_rejected_key_is_an_outage_at_once_and_is_never_shown(bench, caplog, protocol, path):
+    caplog.set_level(logging.INFO)
+    bench.model.key = "another"
+    await bench.start(protocol, patience=ENDLESS)
+
+    response = await bench.ask(path)
+
+    assert (response.status, bench.stopped, bench.ledger.outage.cause) == (401, True, "KeyRejected")
+    for text in (await response.text(), bench.ledger.outage.message, caplog.text):
+        assert "Incorrect API key provided: [masked]" in text
+        assert bench.key not in text
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (503, "no healthy upstream"),
+        (404, "no such model"),
+        (402, "pay first"),
+        (429, "insufficient_quota"),
+        (400, "Your credit balance is too low"),
+    ],
+)
+async def test_a_lasting_failure_is_an_outage_in_the_providers_words(bench, status, message):
+    bench.model.status, bench.model.message = status, message
+    await bench.start()
+    await bench.ask()
+    assert (bench.ledger.outage.cause, bench.stopped) == ("Unavailable", True)
+    assert bench.ledger.outage.message.endswith(f"/v1/chat/completions answered {status}: {message}")
+
+
+async def test_an_outage_outlives_a_restart(bench):
+    bench.model.status = 403
+    await bench.start()
+    await bench.ask()
+    await bench.stop()
+    bench.model.status = None
+    await bench.start()
+    assert ((await bench.ask()).status, bench.ledger.outage.cause) == (503, "KeyRejected")
+
+
+async def test_a_closed_port_is_an_outage(bench):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        await bench.start(url=f"http://127.0.0.1:{closed.getsockname()[1]}")
+        assert (await bench.ask()).status == 502
+    assert "cannot be reached" in bench.ledger.outage.message
+
+
+async def test_a_web_page_in_place_of_the_api_is_an_outage(bench):
+    async def page(*_):
+        return web.Response(text="<h1>Welcome</h1>", content_type="text/html")
+
+    await bench.start(url=await bench.endpoint(page))
+    await bench.ask()
+    assert "Welcome" in bench.ledger.outage.message
+
+
+async def test_a_key_of_two_lines_is_named_as_the_cause(bench):
+    bench.secret("apiKey", "first-line\nsecond-line")
+    await bench.start()
+    await bench.ask()
+    assert "the Secret model has a line break" in bench.ledger.outage.message
+
+
+async def test_a_blip_is_ridden_out_unseen_by_the_agent(bench):
+    bench.model.status = 503
+    await bench.start(patience=ENDLESS)
+    asking = asyncio.create_task(bench.ask())
+    await bench.until(lambda: len(bench.model.probes) > 6)
+    bench.model.status = None
+    assert (await asking).status == 200
+    assert (bench.ledger.usage.requests, bench.ledger.usage.errors, bench.stopped) == (1, 0, False)
+
+
+async def test_a_stream_that_breaks_before_its_first_line_is_asked_for_again(bench):
+    sends = []
+
+    async def flaky(request, body):
+        sends.append(body)
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b"data: ")
+        if len(sends) == 1:
+            request.transport.close()
+        else:
+            await response.write(b"whole\n\n")
+        return response
+
+    await bench.start(url=await bench.endpoint(flaky))
+    assert await (await bench.ask(stream=True)).text() == "data: whole\n\n"
+
+
+@pytest.mark.parametrize("status", [307, 400, 401, 402, 403, 404, 413, 429, 500, 503])
+async def test_no_error_that_the_agent_provokes_is_an_outage(bench, status):
+    bench.model.play([{"status": status, "text": "insufficient_quota, invalid API key"}])
+    await bench.start(patience={"failure": 0.001})
+    marked = {"user-agent": "marked", "openai-beta": "marked"}
+
+    responses = await asyncio.gather(*(bench.ask(headers=marked, user="marked") for _ in range(4)))
+    await bench.stop()
+
+    assert {response.status for response in responses} == {502 if status == 307 else status}
+    assert (bench.ledger.outage, bench.stopped) == (None, False)
+    assert bench.model.probes
+    assert "marked" not in str(bench.model.probes)
+
+
+@pytest.mark.parametrize("refusal", [403, 404, 501])
+@pytest.mark.parametrize("unserved", ["/v1/responses", "/v1/chat/completions"])
+async def test_calling_a_route_that_the_endpoint_lacks_is_no_outage(bench, unserved, refusal):
+    async def one_route(request, _):
+        return web.json_response({}, status=refusal if request.path == unserved else 200)
+
+    await bench.start(url=await bench.endpoint(one_route))
+    assert (await bench.ask(unserved)).status == refusal
+    await bench.stop()
+    assert not bench.ledger.outage
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [(400, "unsupported parameter"), (429, "You exceeded your quota; check your plan and billing details")],
+)
+async def test_a_probe_that_is_refused_or_rate_limited_shows_life(bench, status, message):
+    async def fussy(_, body):
+        return web.Response(status=status if is_probe(body) else 500, text=message)
+
+    await bench.start(url=await bench.endpoint(fussy))
+    assert (await bench.ask()).status == 500
+    assert not bench.ledger.outage
+
+
+async def test_a_server_that_is_only_busy_with_the_agent_is_no_outage(bench):
+    probes = []
+
+    async def one_slot(_, body):
+        if is_probe(body):
+            probes.append(body)
+        if probes or body.get("long"):
+            await asyncio.Event().wait()
+        return web.json_response({})
+
+    patience = {"failure": 0.05, "probe": 0.05, "last_probe": 0.05}
+    await bench.start(url=await bench.endpoint(one_slot), patience=patience)
+    await bench.ask()
+    asking = asyncio.create_task(bench.ask(long=True))
+    await bench.until(lambda: len(probes) > 3)
+    asking.cancel()
+    await bench.stop()
+    assert not bench.ledger.outage
+
+
+async def test_an_endpoint_that_hangs_is_an_outage(bench):
+    async def hang(*_):
+        await asyncio.Event().wait()
+
+    patience = {"failure": 0.05, "probe": 0.05, "silence": 0.2}
+    await bench.start(url=await bench.endpoint(hang), patience=patience)
+    asking = asyncio.create_task(bench.ask())
+    await bench.until(lambda: bench.stopped)
+    asking.cancel()
+    assert "gives no answer" in bench.ledger.outage.message
+
+
+@pytest.mark.parametrize(("last_status", "is_outage"), [(503, True), (None, False)])
+async def test_stopping_settles_an_open_suspicion(bench, last_status, is_outage):
+    bench.model.status = 503
+    await bench.start(patience=ENDLESS | {"pause": 600})
+    asking = asyncio.create_task(bench.ask())
+    await bench.until(lambda: len(bench.model.probes) == 2)
+    asking.cancel()
+    bench.model.status = last_status
+    await bench.stop()
+    assert bool(bench.ledger.outage) == is_outage
+
+
+async def test_quitting_during_a_slow_probe_earns_no_outage(bench):
+    probed = asyncio.Event()
+
+    async def slow(_, body):
+        if is_probe(body):
+            probed.set()
+            await asyncio.Event().wait()
+        return web.Response(status=500)
+
+    await bench.start(url=await bench.endpoint(slow), patience={"last_probe": 0.05})
+    asking = asyncio.create_task(bench.ask())
+    await probed.wait()
+    asking.cancel()
+    await bench.stop()
+    assert not bench.ledger.outage
+
+
+@pytest.fixture
+async def private_endpoint(bench, tmp_path):
+    """The URL of an endpoint with a certificate of its own making, and that certificate."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=private"), datetime.timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    pem = builder.add_extension(address, critical=False).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    (tmp_path / "tls.pem").write_bytes(
+        pem + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "tls.pem")
+
+    async def answer(*_):
+        return web.json_response({})
+
+    return await bench.endpoint(answer, ssl=context), pem.decode()
+
+
+async def test_a_private_authority_is_trusted_only_when_named(bench, private_endpoint):
+    url, pem = private_endpoint
+    await bench.start(url=url, caFrom=bench.secret("ca", "# Société\r\n" + pem.replace("\n", "\r\n")))
+    assert (await bench.ask()).status == 200
+    await bench.stop()
+    await bench.start(url=url)
+    await bench.ask()
+    assert "certificate" in bench.ledger.outage.message
+
+
+async def test_recovery_comes_once_the_authority_is_mended(bench, private_endpoint, capsys):
+    url, pem = private_endpoint
+    upstream = bench.upstream(url=url, caFrom=bench.secret("ca", "nonsense"))
+    waiting = asyncio.create_task(probe_until_alive(upstream, bench.secrets, Patience(pause=0.01)))
+    await bench.until(lambda: "caFrom holds no PEM certificate" in capsys.readouterr().out)
+    bench.secret("ca", pem)
+    await waiting
+    assert capsys.readouterr().out.endswith("answered 200\n")

@@ -1,0 +1,87 @@
+"""The two entry points, as the processes that they are in a Pod."""
+
+import asyncio
+import io
+import re
+import socket
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+PROGRAM = """
+from pathlib import Path
+from proctor import gateway
+from proctor.api.plan import Upstream
+upstream, secrets, state = Upstream.model_validate_json({upstream!r}), Path({secrets!r}), Path({state!r})
+gateway.{call}
+"""
+
+
+@asynccontextmanager
+async def process(bench, upstream, call):
+    code = PROGRAM.format(
+        upstream=upstream.to_json(), secrets=str(bench.secrets), state=str(bench.state), call=call
+    )
+    child = await asyncio.create_subprocess_exec(sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE)
+    try:
+        yield child
+    finally:
+        if child.returncode is None:
+            child.kill()
+        await child.wait()
+
+
+@asynccontextmanager
+async def sidecar(bench, upstream):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        bench.port = free.getsockname()[1]
+    call = f"serve(upstream, port={bench.port}, state=state, secrets=secrets)"
+    async with process(bench, upstream, call) as child:
+        await bench.until((bench.state / "ledger.json").exists)
+        yield child
+
+
+async def test_sigterm_settles_the_ledger_and_exits_with_zero(bench):
+    bench.model.status = 503
+    async with sidecar(bench, bench.upstream()) as child:
+        asking = asyncio.create_task(bench.ask())
+        await bench.until(lambda: bench.model.probes)
+        asking.cancel()
+        child.terminate()
+        assert await child.wait() == 0
+    assert bench.ledger.outage.cause == "Unavailable"
+
+
+async def test_many_large_requests_at_once_stay_far_below_the_memory_limit(bench):
+    async def discard(request):
+        async for _ in request.content.iter_any():
+            pass
+        return web.json_response({})
+
+    # The lists alone would take 400 MB as Python objects.
+    body = b'{"messages": [' + b"[]," * (6 << 20) + b'"' + b"x" * (45 << 20) + b'"]}'
+
+    async def send():
+        async with bench.client.post(bench.url(), data=io.BytesIO(body)) as response:
+            return response.status
+
+    async with RawTestServer(discard) as endpoint:
+        async with sidecar(bench, bench.upstream(url=str(endpoint.make_url("")))) as child:
+            assert await asyncio.gather(*(send() for _ in range(6))) == [200] * 6
+            peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[1])
+        assert peak_kib < 300 << 10
+
+
+async def test_the_wait_for_recovery_ends_with_zero_only_if_the_endpoint_works(bench):
+    call = "await_recovery(upstream, secrets=secrets)"
+    async with process(bench, bench.upstream(), call) as child:
+        assert await child.wait() == 0
+    bench.model.key = "another"
+    async with process(bench, bench.upstream(), call) as child:
+        assert b"401: Incorrect API key provided: [masked]" in await child.stdout.readline()
+        child.terminate()
+        assert await child.wait() == 143
