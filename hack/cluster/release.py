@@ -15,11 +15,12 @@ class ShippedImage:
     name: str
     dockerfile: str
     chart_value: str
-    """The chart's value that holds this image's `repository` and `tag`."""
+    """The chart's value that holds this image's `repository` and `tag`, or an agent image's whole name."""
 
 
 SHIPPED_IMAGES = [
     ShippedImage("proctor", "images/proctor/Dockerfile", "image"),
+    ShippedImage("proctor-openevolve", "images/openevolve/Dockerfile", "agentImages.openEvolve"),
 ]
 
 
@@ -31,7 +32,10 @@ def build_and_load_images() -> dict[str, str]:
             image_id = builder.build(image.name, ROOT, ROOT / image.dockerfile)
             tag = image_id[:12]
             images.load(f"{image.name}:{tag}", image_id)
-        values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
+        if image.chart_value.startswith("agentImages."):
+            values[image.chart_value] = f"{image.name}:{tag}"
+        else:
+            values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
     return values
 
 

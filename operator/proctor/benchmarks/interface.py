@@ -51,6 +51,17 @@ class PodFolders:
 
 
 @dataclass(frozen=True)
+class Program:
+    """The one file that a task is about, for an agent that improves it by trial."""
+
+    path: str  # within the submission folder, where the shipped version is at first
+    # With a file's path appended, this evaluates it and prints {"metrics": {...}, "artifacts": {...}}.
+    # The metrics are finite numbers, and the higher their `combined_score` the better.
+    evaluate: list[str]
+    timeout_seconds: int  # the most that this takes
+
+
+@dataclass(frozen=True)
 class Setting:
     """What a format has prepared for the task container. Paths are as that container sees them."""
 
@@ -59,6 +70,7 @@ class Setting:
     # Run in `preflight` as the image's user, before any placement. It can write to `files` and to
     # `paths.PREFLIGHT`. A non-zero exit is an infrastructure failure, and its last output is the message.
     check: Command = field(default_factory=Command)
+    program: Program | None = None
 
 
 class Solver(Protocol):
@@ -79,6 +91,10 @@ class Verifier(Protocol):
 
     def grade(self, plan: Plan, pod: PodFolders, ending: Ending) -> Report:
         """Reads the verdict once every process of the task is dead. `files` is untrusted by now."""
+
+
+# The reason with which an agent's `describe` refuses a result because the agent's own machinery failed.
+HARNESS_FAILED = "HarnessFailed"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,4 @@
+timeoutSeconds: 60
+cpu: 0.25
+memoryMi: 512
+storageMi: 256

@@ -1,0 +1,37 @@
+"""What `stage` tells the driver, and the names of the files that the driver leaves."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+CHECKPOINT = "checkpoint.zip"
+HISTORY = "history.jsonl"
+SETTINGS_VARIABLE = "PROCTOR_EVOLUTION"  # OpenEvolve loads the evaluator anew in its worker
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    name: str
+    options: dict[str, Any]  # of OpenEvolve's LLMModelConfig
+    body: dict[str, Any]  # laid over each request; None takes a field out
+
+
+@dataclass(frozen=True)
+class Settings:
+    iterations: int
+    max_code_length: int
+    program: str
+    evaluate: list[str]
+    evaluation_seconds: int
+    model: ModelSettings
+    checkpoints: list[str]
+    output: str
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=2))
+
+    @classmethod
+    def read(cls, path: Path) -> "Settings":
+        fields = json.loads(path.read_bytes())
+        return cls(**fields | {"model": ModelSettings(**fields["model"])})

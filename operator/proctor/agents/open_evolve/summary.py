@@ -1,0 +1,70 @@
+"""Reads how an evolution went from its logs, and refuses one that only looks like a result."""
+
+import json
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from proctor.agents.open_evolve.driver.settings import HISTORY
+from proctor.api.base import Model
+from proctor.api.report import Detail
+from proctor.benchmarks.interface import HARNESS_FAILED
+from proctor.errors import ProctorError
+from proctor.inside import paths
+from proctor.storage.untrusted import read_file
+
+FOLDER = "agent/evolution"  # within the logs
+_MAX_BYTES = 64 << 20
+
+
+class _Iteration(Model):
+    iteration: int = Field(ge=0, le=1_000_000)
+    answered: bool  # by the model
+    best_score: float
+    error: str = ""
+    resumed: bool = False
+
+
+def summarize(logs: Path) -> dict[str, Detail]:
+    cause, exit_code = _ending(logs)
+    history = _history(logs)
+    if cause == "Exited" and exit_code:
+        raise ProctorError(HARNESS_FAILED, f"OpenEvolve ended with code {exit_code}: {_last_line(logs)}")
+    asked = [step for step in history if step.iteration]
+    # An evicted try goes on in another Pod, and the gateway gives its own reason for stopping one.
+    if cause not in ("Terminated", "Stopped") and not any(step.answered for step in asked):
+        last = f"; the last failure: {asked[-1].error[:500]!r}" if asked else ""
+        raise ProctorError(
+            HARNESS_FAILED, f"the evolution ended with no iteration that the model answered{last}"
+        )
+    if not history:
+        return {}
+    details: dict[str, Detail] = {"iterations": len(asked), "bestSeenScore": history[-1].best_score}
+    if unanswered := sum(not step.answered for step in asked):
+        details["unansweredIterations"] = unanswered
+    if resumed := [step.iteration for step in history if step.resumed]:
+        details["resumedAtIteration"] = resumed[-1]
+    return details
+
+
+def _history(logs: Path) -> list[_Iteration]:
+    history = []
+    for line in (read_file(logs, f"{FOLDER}/{HISTORY}", _MAX_BYTES) or b"").splitlines():
+        try:
+            history.append(_Iteration.model_validate_json(line))
+        except ValidationError:
+            break  # cut off when the driver was stopped
+    return history
+
+
+def _ending(logs: Path) -> tuple[object, object]:
+    try:
+        ending = json.loads(read_file(logs, paths.ENDING.name, _MAX_BYTES) or b"{}")
+        return ending.get("cause"), ending.get("exit_code")
+    except (ValueError, AttributeError):
+        return None, None
+
+
+def _last_line(logs: Path) -> str:
+    output = read_file(logs, f"agent/{paths.AGENT_OUTPUT.name}", _MAX_BYTES) or b""
+    return repr(output.strip().rpartition(b"\n")[2][-500:].decode(errors="replace"))

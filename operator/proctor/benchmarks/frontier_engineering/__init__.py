@@ -1,0 +1,1 @@
+"""Frontier-Engineering: each task has one program to improve, and a verifier that scores it."""

@@ -1,0 +1,89 @@
+"""Scores a run from its attempts, and says where it differs from the runs behind the podium."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from proctor.api.catalog import Catalog
+from proctor.api.common import Departure
+from proctor.api.report import Outcome
+from proctor.api.run import RunSpec
+from proctor.benchmarks.frontier_engineering import scoring, tables
+from proctor.benchmarks.frontier_engineering.scoring import Standing, State
+from proctor.benchmarks.interface import HARNESS_FAILED, Graded, Scoreboard
+
+# The runs behind the podium share AgentCompass's defaults, but for the length of a reply.
+_OFFICIAL = {"iterations": 100, "maxCodeLength": 20_000}
+_DEFAULT_PARAMETERS = {"max_tokens": 4096, "temperature": 0.7}
+_PODIUM_SETTINGS = _OFFICIAL | _DEFAULT_PARAMETERS | {"max_tokens": 32_768}
+
+
+def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]) -> Scoreboard:
+    categories = {task.id: task.category or task.id for task in catalog.tasks}
+    standings = {task: _standing(categories[task], attempts) for task, attempts in results.items()}
+    task_set = (run.tasks.set or catalog.default_set).strip().lower()
+    podium = catalog.details.get("podium")
+    board = scoring.score(standings, task_set, podium)
+    notes = []
+    if results.keys() & tables.listed_tasks().keys():
+        notes = _podium_notes(run, podium, results) if podium else [_no_podium(catalog)]
+    return replace(board, notes=board.notes + notes, departures=_departures(run))
+
+
+def _standing(category: str, attempts: Sequence[Graded | None]) -> Standing:
+    ended = [attempt for attempt in attempts if attempt and attempt.outcome != Outcome.CANCELLED]
+    if any(_is_fatal(attempt) for attempt in ended):
+        return Standing(category, State.INVALIDATED)
+    if len(ended) < len(attempts):
+        return Standing(category, State.UNFINISHED)
+    scores = [attempt.score for attempt in ended if attempt.score is not None]
+    if len(scores) < len(attempts):
+        return Standing(category, State.UNAVAILABLE)
+    return Standing(category, State.EVALUATED, scoring.mean(scores))
+
+
+def _is_fatal(attempt: Graded) -> bool:
+    return attempt.outcome == Outcome.INFRASTRUCTURE_FAILED or attempt.reason == HARNESS_FAILED
+
+
+def _no_podium(catalog: Catalog) -> str:
+    revision = catalog.details.get("revision")
+    cause = f"revision {revision} is not a known one" if revision else "the checkout has no git revision"
+    return (
+        f"No medals: a podium belongs to one version of the evaluators, and {cause}. Set the Benchmark's"
+        " podium to 2026-04 for evaluators from before 2026-09-16, or to 2026-09 for later ones."
+    )
+
+
+def _podium_notes(run: RunSpec, podium: str, selected: Mapping[str, object]) -> list[str]:
+    notes = [f"Medals are by the {podium} podium."]
+    tasks = tables.thresholds(podium).keys()
+    if (count := len(tasks & selected.keys())) < len(tasks):
+        notes.append(f"medalScoreV1 is out of all {len(tasks)} podium tasks, of which this run has {count}.")
+    settings = _settings(run)
+    if not settings:
+        notes.append("The podium comes from runs of OpenEvolve, which is not this run's agent.")
+    elif differences := _differences(settings, _PODIUM_SETTINGS):
+        notes.append(f"Unlike the runs behind the podium, this one has {differences}.")
+    if run.attempts > 1:
+        notes.append(f"Medals and ranks are those of each task's mean over {run.attempts} attempts.")
+    return notes
+
+
+def _departures(run: RunSpec) -> list[Departure]:
+    differences = _differences(_settings(run), _OFFICIAL)
+    return [Departure(type="Limits", message=f"The evolution has {differences}.")] if differences else []
+
+
+def _settings(run: RunSpec) -> dict[str, object]:
+    if not run.agent.open_evolve:
+        return {}
+    parameters = run.model.parameters if run.model else {}
+    return _DEFAULT_PARAMETERS | parameters | run.agent.open_evolve.to_dict()
+
+
+def _differences(settings: Mapping[str, object], standard: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{name} {settings[name]!s:.20} (not {value})"
+        for name, value in standard.items()
+        if settings.get(name, value) != value
+    )

@@ -1,0 +1,52 @@
+"""Finding the tasks in a checkout, and listing its files."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from proctor.benchmarks.frontier_engineering.unified.metadata import FOLDER
+from proctor.storage.archives import trusted_entries
+from proctor.storage.untrusted import Entry
+
+_SKIPPED_NAMES = frozenset({".git", ".venv", ".venvs", "__pycache__"})
+# The programs that set the podium, earlier runs, and the file in which upstream's tools keep API keys.
+NEVER_SHIPPED = ("baseline_archive", "runs", ".env")
+_MAX_TASK_DEPTH = 6
+
+
+def task_folders(checkout: Path) -> list[str]:
+    """Relative to benchmarks/. Either required file marks a task, so that a lack of the other is reported."""
+
+    def below(folder: Path, depth: int) -> Iterator[Path]:
+        for child in sorted(folder.iterdir()):
+            if any((child / FOLDER / name).is_file() for name in ("initial_program.txt", "eval_command.txt")):
+                yield child
+            elif child.is_dir() and child.name not in _SKIPPED_NAMES and depth < _MAX_TASK_DEPTH:
+                yield from below(child, depth + 1)
+
+    benchmarks = checkout / "benchmarks"
+    return [str(task.relative_to(benchmarks)) for task in below(benchmarks, 1)] if benchmarks.is_dir() else []
+
+
+def entries(checkout: Path, name: str = "", without: Collection[str] = ()) -> Iterator[Entry]:
+    """The path `name` and all below it, but for the paths in `without`. Names start at the checkout."""
+    path, prefix = checkout / name, f"{name}/" if name else ""
+    if name in without or (name and path.name in _SKIPPED_NAMES) or not path.exists():
+        return
+    if name:
+        status = path.stat()
+        yield Entry(path, name, status.st_mode, status.st_size)
+    if not path.is_dir():
+        return
+    if any(other.startswith(prefix) for other in without):
+        for child in sorted(path.iterdir()):
+            yield from entries(checkout, prefix + child.name, without)
+    else:
+        yield from (
+            replace(entry, name=prefix + entry.name) for entry in trusted_entries(path, _SKIPPED_NAMES)
+        )
+
+
+def size_mi(files: Iterable[Entry]) -> int:
+    return math.ceil(sum(entry.size + 4096 for entry in files) / (1 << 20))

@@ -1,0 +1,16 @@
+"""What the catalog tells a task's Pods."""
+
+from proctor.api.base import Model
+
+FILES_PATH = "/frontier"
+SUBMISSION_PATH = "/submission"
+OVERHEAD_SECONDS = 120  # for copying and fingerprinting, around one evaluation
+VERIFIER_MARGIN_SECONDS = 5
+
+
+class Details(Model):
+    folder: str  # within benchmarks/
+    environment: str  # upstream's name
+    timeout_seconds: int  # of one evaluation
+    env: dict[str, str] = {}
+    assets: str | None = None  # the digest of the files that no other task gets

@@ -1,0 +1,164 @@
+"""Lists a checkout's tasks, and stores the checkout for their Pods."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.api.agent import AgentKind
+from proctor.api.benchmark import Images
+from proctor.api.catalog import Catalog, Side, Task
+from proctor.api.formats import Format
+from proctor.benchmarks.frontier_engineering import checkout, details, tables
+from proctor.benchmarks.frontier_engineering.assets import ASSETS
+from proctor.benchmarks.frontier_engineering.needs import (
+    ENVIRONMENTS,
+    Needs,
+    read_needs,
+    short_name,
+    standard_needs,
+)
+from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_metadata
+from proctor.benchmarks.interface import Sources
+from proctor.errors import ProctorError
+from proctor.storage.layout import Area
+from proctor.storage.store import Store
+
+ALL = "all"
+_AGENT_SECONDS = 28_800
+_MAX_SHARED_TASK_MI = 16  # a larger task's folder goes to its own Pods alone
+
+
+@dataclass
+class _Found:
+    id: str
+    folder: str
+    needs: Needs
+    own: list[str] = field(default_factory=list)  # paths that no other task gets
+    size_mi: int = 0
+    image: str = ""
+    blocked: str | None = None
+
+
+def index(sources: Sources, store: Store) -> Catalog:
+    root, podium = sources.tasks, _podium(sources)
+    folders = _folders(root)
+    found = [_inspect(root, task, folder, sources.spec.images) for task, folder in folders.items()]
+    _check_images(sources.spec.images, found)
+    apart = {*checkout.NEVER_SHIPPED, *(path for task in found for path in task.own)}
+    shared = list(checkout.entries(root, without=apart))
+    digest, shared_mi = store.put_tree(Area.INPUTS, shared), checkout.size_mi(shared)
+    official = tables.listed_tasks().keys() <= folders.keys()
+    sets = {name: tables.members(name) for name in tables.SETS} if official else {}
+    return Catalog(
+        format=Format.FRONTIER_ENGINEERING,
+        suite="Frontier-Engineering" if official else "Tasks in the Frontier-Engineering format",
+        metric_definition="agentcompass-1.0.1" + (f"-podium-{podium}" if podium else ""),
+        tasks=[_task(task, root, store, digest, shared_mi) for task in found],
+        sets=sets | {ALL: list(folders)},
+        default_set=tables.DEFAULT_SET if official else ALL,
+        suite_size=len(tables.listed_tasks() if official else folders),
+        agents=[AgentKind.OPEN_EVOLVE, AgentKind.COMMAND, AgentKind.BASELINE, AgentKind.REPLAY],
+        details={
+            name: value for name, value in (("podium", podium), ("revision", sources.revision)) if value
+        },
+    )
+
+
+def _folders(root: Path) -> dict[str, str]:
+    """By task id. A checkout with any of the 48 is upstream's, and is expected to have them all."""
+    present = checkout.task_folders(root)
+    if not present:
+        raise ProctorError(
+            "NoTasks",
+            "spec.source has no task: there is no benchmarks/<task>/frontier_eval/eval_command.txt."
+            " It must be the root of a checkout.",
+        )
+    listed = {task.id: task.folder for task in tables.listed_tasks().values()}
+    others = {folder: folder for folder in present if folder not in listed.values()}
+    return others if len(others) == len(present) else listed | others
+
+
+def _podium(sources: Sources) -> str | None:
+    known, stated = tables.PODIUM_OF_REVISION.get(sources.revision or ""), sources.spec.podium
+    if known and stated and known != stated:
+        raise ProctorError(
+            "WrongPodium",
+            f"spec.podium is {stated}, but revision {sources.revision} belongs to {known}; remove it",
+        )
+    return stated or known
+
+
+def _inspect(root: Path, task: str, folder: str, images: Images) -> _Found:
+    listed, path = tables.listed_tasks().get(task), f"benchmarks/{folder}"
+    found = _Found(task, folder, standard_needs(listed), list(ASSETS[task].folders) if task in ASSETS else [])
+    if not (root / path).is_dir():
+        found.blocked = f"the checkout has no {path}; use a revision that has it"
+        return found
+    try:
+        found.size_mi = checkout.size_mi(checkout.entries(root, path))
+        found.needs = read_needs(root / path, listed)
+        found.own += found.needs.assets
+        read_metadata(root / path)
+    except (MetadataError, ProctorError) as error:
+        found.blocked = f"{path}: {error}"
+    if found.blocked or found.size_mi > _MAX_SHARED_TASK_MI:
+        found.own = [path, *(own for own in found.own if not own.startswith(f"{path}/"))]
+    by_environment = {short_name(name): image for name, image in images.by_environment.items()}
+    found.image = by_environment.get(found.needs.environment, images.default or "")
+    found.blocked = found.blocked or _lack(root, found)
+    return found
+
+
+def _lack(root: Path, found: _Found) -> str | None:
+    if (assets := ASSETS.get(found.id)) and (missing := assets.missing(root)):
+        return f"the checkout lacks {missing[0]}; {assets.cure}, and serve the checkout from a volume"
+    if missing := [asset for asset in found.needs.assets if not (root / asset).exists()]:
+        return f"the checkout lacks {missing[0]}, which the task's proctor.yaml names; add it"
+    if not found.image:
+        return f"it has no image; set images.byEnvironment.{found.needs.environment} or images.default"
+    return None
+
+
+def _check_images(images: Images, found: list[_Found]) -> None:
+    """With a mistyped name, tasks would run in the default image without a word."""
+    known = {*ENVIRONMENTS, *(task.needs.environment for task in found)}
+    unknown = [name for name in images.by_environment if short_name(name) not in known]
+    if unknown and not any(task.blocked and "proctor.yaml" in task.blocked for task in found):
+        raise ProctorError(
+            "UnknownEnvironment",
+            f"images.byEnvironment has {unknown[0]}; the environments are {', '.join(sorted(known))}",
+        )
+
+
+def _task(found: _Found, root: Path, store: Store, digest: str, shared_mi: int) -> Task:
+    needs, blocked, own = found.needs, found.blocked, []
+    try:
+        own = [] if blocked else [entry for path in found.own for entry in checkout.entries(root, path)]
+    except ProctorError as error:
+        blocked = error.message
+    evaluation_seconds = needs.timeout_seconds + details.OVERHEAD_SECONDS
+    verifier_seconds = needs.timeout_seconds + details.VERIFIER_MARGIN_SECONDS
+    return Task(
+        id=found.id,
+        category=tables.category_of(found.folder),
+        blocked=blocked,
+        image=found.image,
+        resources=needs.resources(found.size_mi),
+        timed=needs.timed,
+        solve=Side(
+            timeout_seconds=_AGENT_SECONDS,
+            preflight_seconds=evaluation_seconds,
+            files_path=details.FILES_PATH,
+        ),
+        verify=Side(timeout_seconds=verifier_seconds, preflight_seconds=60, files_path=details.FILES_PATH),
+        submission_path=details.SUBMISSION_PATH,
+        staged_mi=shared_mi + checkout.size_mi(own) + found.size_mi,
+        inputs=digest,
+        verifier=digest,  # the search runs the verifier too, so both Jobs get the same files
+        details=details.Details(
+            folder=found.folder,
+            environment=ENVIRONMENTS.get(needs.environment, needs.environment),
+            timeout_seconds=needs.timeout_seconds,
+            env=needs.env,
+            assets=store.put_tree(Area.INPUTS, own) if own else None,
+        ).to_dict(),
+    )

@@ -1,0 +1,80 @@
+"""What a task needs to run: the defaults of its environment, and its own frontier_eval/proctor.yaml."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import ConfigDict, Field, ValidationError
+
+from proctor.api.base import Model
+from proctor.api.catalog import Resources
+from proctor.benchmarks.frontier_engineering import tables
+from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_text, relative_path
+
+FILE = "proctor.yaml"
+
+# Short names, and upstream's, which are also the environments' folders in an image.
+ENVIRONMENTS = {
+    "driver": "frontier-eval-driver",
+    **{name: f"frontier-v1-{name}" for name in ("main", "summit", "sustaindc", "kernel", "engdesign")},
+}
+_SIZES: dict[str, dict[str, Any]] = {
+    "main": {"memoryMi": 4096},
+    "summit": {"memoryMi": 4096},
+    "sustaindc": {"memoryMi": 4096},
+    "engdesign": {"memoryMi": 4096, "env": {"ENGDESIGN_EVAL_MODE": "local"}},
+    "kernel": {"cpu": 4, "memoryMi": 32_768, "storageMi": 16_384, "gpus": 1},
+}
+
+
+class Needs(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    environment: Annotated[str, Field(pattern=r"^[A-Za-z0-9][-._A-Za-z0-9]{0,62}$")] = "driver"
+    timeout_seconds: Annotated[int, Field(ge=1, le=86_400)] = 300
+    timed: bool = False
+    cpu: Annotated[float, Field(ge=0.01, le=1024)] = 1
+    memory_mi: Annotated[int, Field(ge=64, le=1 << 24)] = 2048
+    storage_mi: Annotated[int, Field(ge=64, le=1 << 24)] = 2048
+    gpus: Annotated[int, Field(ge=0, le=64)] = 0
+    assets: list[str] = Field(default=[], max_length=64)  # from the checkout's root
+    env: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,255}$")],
+        Annotated[str, Field(max_length=1024, pattern=r"^[^\x00]*$")],
+    ] = Field(default={}, max_length=32)
+
+    def resources(self, copy_mi: int) -> Resources:
+        return Resources(
+            cpu=math.ceil(self.cpu) if self.timed else self.cpu,
+            memory_mi=self.memory_mi,
+            storage_mi=self.storage_mi + copy_mi,
+            gpus=self.gpus,
+        )
+
+
+def short_name(environment: str) -> str:
+    return next((short for short, full in ENVIRONMENTS.items() if full == environment), environment)
+
+
+def standard_needs(listed: tables.ListedTask | None, environment: str | None = None) -> Needs:
+    environment = environment or (listed.environment if listed else "driver")
+    fields = {"timeoutSeconds": listed.timeout_seconds, "timed": listed.timed} if listed else {}
+    return Needs.model_validate({"environment": environment} | fields | _SIZES.get(environment, {}))
+
+
+def read_needs(task: Path, listed: tables.ListedTask | None) -> Needs:
+    try:
+        # Every value is read as text, so that `no` or `1.10` in env stay what they are.
+        stated = Needs.model_validate(yaml.load(read_text(task, FILE), yaml.BaseLoader) or {})
+    except (yaml.YAMLError, RecursionError) as error:
+        raise MetadataError(FILE, f"is not YAML: {' '.join(str(error).split())[:200]}") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))[:100] or "its top level"
+        fields = ", ".join(Needs().to_dict())
+        raise MetadataError(FILE, f"is wrong at {where}: {fault['msg']}. Its fields are {fields}") from error
+    own = stated.model_dump(exclude_unset=True, by_alias=False)
+    own["assets"] = [relative_path(asset, FILE) for asset in stated.assets]
+    environment = own.pop("environment", None)
+    return standard_needs(listed, environment and short_name(environment)).model_copy(update=own)

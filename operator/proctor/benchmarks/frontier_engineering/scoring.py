@@ -1,0 +1,133 @@
+"""From each task's value to the raw score, the medal scores and the rank, by AgentCompass's rules."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from proctor.benchmarks.frontier_engineering import tables
+from proctor.benchmarks.interface import Scoreboard
+
+
+class State(StrEnum):
+    EVALUATED = "evaluated"
+    UNAVAILABLE = "unavailable"  # it ended without a value
+    INVALIDATED = "invalidated"  # an attempt met a fatal issue
+    UNFINISHED = "unfinished"
+    FORFEITED = "forfeited"  # an empty cell of a 2026-09 table: it has no value, and wins no medal
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a task's attempts come to."""
+
+    category: str
+    state: State
+    value: float | None = None
+
+
+def score(standings: Mapping[str, Standing], task_set: str, podium: str | None) -> Scoreboard:
+    """`standings` has every selected task."""
+    values = {task: standing.value for task, standing in standings.items() if standing.value is not None}
+    states = Counter(standing.state for standing in standings.values())
+    medals = _medals(values, podium)
+    ranks = _ranks(values)
+    v1 = _medal_score(standings, medals, tables.thresholds(podium) if podium else [])
+    lite = _medal_score(standings, medals, tables.members(tables.LITE_SET) if podium else [])
+    metrics = {
+        "score": mean(values.values()) if values else None,
+        "medalScore": lite if task_set == tables.LITE_SET else v1,
+        "medalScoreV1": v1,
+        "medalScoreV1Lite": lite,
+        "averageRank": mean(ranks) if ranks else None,
+    }
+    label = "reference" if states[State.INVALIDATED] or states[State.UNFINISHED] else "official"
+    labels = {name: "unavailable" if value is None else label for name, value in metrics.items()}
+    notes = _coverage_notes(standings)
+    if ranks and podium != tables.RANK_PODIUM:
+        labels["averageRank"] = "reference"
+        notes.append(f"The rank is among scores from the evaluators of the {tables.RANK_PODIUM} podium.")
+    counts = {"total": len(standings), **{state.value: count for state, count in sorted(states.items())}}
+    return Scoreboard(
+        metrics={name: value for name, value in metrics.items() if value is not None},
+        final=len(values) == len(standings),
+        metric_labels=labels,
+        categories=_categories(standings),
+        counts=counts | {"ranked": len(ranks)} | _medal_counts(standings, medals, podium),
+        notes=notes,
+    )
+
+
+def mean(values: Collection[float]) -> float:
+    try:
+        return math.fsum(values) / len(values)
+    except OverflowError:  # a verifier may give any finite number
+        return math.fsum(value / len(values) / 2 for value in values) * 2
+
+
+def _medals(values: Mapping[str, float], podium: str | None) -> dict[str, str]:
+    """The best medal of each task that won one. Nothing is rounded: that would change published scores."""
+    medals: dict[str, str] = {}
+    for task, thresholds in (tables.thresholds(podium) if podium else {}).items():
+        for medal, least in thresholds.items():
+            if task in values and values[task] >= least:
+                medals.setdefault(task, medal)
+    return medals
+
+
+def _medal_score(
+    standings: Mapping[str, Standing], medals: Mapping[str, str], tasks: Collection[str]
+) -> float | None:
+    """The denominator is all of `tasks`, however few of them were selected."""
+    states = {standings[task].state for task in tasks if task in standings}
+    if not states or states - {State.EVALUATED, State.FORFEITED}:
+        return None
+    return math.fsum(tables.MEDALS[medals[task]] for task in tasks if task in medals) / len(tasks)
+
+
+def _medal_counts(tasks: Collection[str], medals: Mapping[str, str], podium: str | None) -> dict[str, int]:
+    if not podium:
+        return {}
+    won = Counter(medals.values())
+    on_podium = sum(task in tables.thresholds(podium) for task in tasks)
+    return {"onPodium": on_podium} | {medal: won[medal] for medal in tables.MEDALS}
+
+
+def _ranks(values: Mapping[str, float]) -> list[float]:
+    """Exact ties share their mean position."""
+    return [
+        1 + sum(other > values[task] for other in others) + others.count(values[task]) / 2
+        for task, others in tables.reference_scores().items()
+        if task in values
+    ]
+
+
+def _categories(standings: Mapping[str, Standing]) -> dict[str, float]:
+    values = defaultdict(list)
+    for standing in standings.values():
+        if standing.value is not None:
+            values[standing.category].append(standing.value)
+    return {category: mean(values[category]) for category in sorted(values)}
+
+
+_STATE_NOTES = {
+    State.INVALIDATED: "Invalidated by a fatal issue, so that no metric is official",
+    State.UNAVAILABLE: "Without a score, which is not a zero",
+    State.UNFINISHED: "Not finished, so that no metric is official",
+    State.FORFEITED: "Empty, which on this podium is an invalid program and wins no medal",
+}
+
+
+def _coverage_notes(standings: Mapping[str, Standing]) -> list[str]:
+    notes = []
+    for state, meaning in _STATE_NOTES.items():
+        if tasks := [task for task, standing in standings.items() if standing.state == state]:
+            notes.append(f"{meaning}: {some_of(tasks)}.")
+    if tasks := [task for task, standing in standings.items() if (standing.value or 0) <= -1e18]:
+        notes.append(f"Scored -1e18, a verifier's mark of an invalid program: {some_of(tasks)}.")
+    return notes
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,73 @@
+"""What both Jobs put into their Pod: the checkout, and the program that runs its verifiers."""
+
+import math
+import shutil
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from proctor.api.plan import Plan
+from proctor.benchmarks.frontier_engineering.details import Details
+from proctor.benchmarks.frontier_engineering.unified.metadata import read_metadata
+from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
+from proctor.benchmarks.interface import PodFolders
+from proctor.inside import paths
+from proctor.storage.layout import Area
+from proctor.storage.store import Store
+
+_RUNNER = "frontier-engineering"
+_MAIN = """\
+import sys
+from pathlib import Path
+
+from unified.commands import main
+
+main(Path(__file__).with_name("task.json"), sys.argv[1:])
+"""
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def fetch(plan: Plan, pod: PodFolders, store: Store) -> Workspace:
+    details = Details.model_validate(plan.task.details)
+    checkout = pod.files / "checkout"
+    for digest in (plan.task.inputs, details.assets):
+        if digest:
+            store.get_tree(Area.INPUTS, digest, checkout)
+    # Left alone, numerical libraries start a thread for each of the node's cores, and are then throttled.
+    threads = dict.fromkeys(_THREAD_VARIABLES, str(math.ceil(plan.task.resources.cpu)))
+    return Workspace(
+        root=pod.files,
+        folder=details.folder,
+        environment=details.environment,
+        timeout_seconds=details.timeout_seconds,
+        env=threads | details.env,
+        metadata=read_metadata(checkout / "benchmarks" / details.folder),
+    )
+
+
+def install_runner(pod: PodFolders, workspace: Workspace, files_path: str | None) -> list[str]:
+    """Returns the start of its command line. `files_path` is where the task's image has the workspace."""
+    runner = pod.tools / _RUNNER
+    unified = Path(__file__).with_name("unified")
+    shutil.copytree(unified, runner / "unified", ignore=shutil.ignore_patterns("__pycache__"))
+    (runner / "__main__.py").write_text(_MAIN)
+    replace(workspace, root=Path(files_path or pod.files)).write(runner / "task.json")
+    return [*paths.PYTHON, "-X", "utf8", str(runner)]
+
+
+def program_name(workspace: Workspace) -> str:
+    """The one file of a submission."""
+    return PurePosixPath(workspace.metadata.destination).name
+
+
+def keep(pod: PodFolders, name: str, content: bytes | None) -> None:
+    """Has `content` stored with the logs, in place of whatever the task left under that name."""
+    remove(pod.logs / name)
+    if content is not None:
+        (pod.logs / name).write_bytes(content)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,66 @@
+"""Runs a verifier with a time limit, and keeps a bounded part of its output."""
+
+import contextlib
+import io
+import os
+import signal
+import subprocess
+import threading
+from dataclasses import dataclass
+from typing import cast
+
+from .workspace import Invocation
+
+_KEPT_BYTES = 60_000  # from each end of each stream
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None  # None: it ran out of time
+    stdout: str
+    stderr: str
+
+
+class _Capture(threading.Thread):
+    def __init__(self, stream: object) -> None:
+        super().__init__(daemon=True)
+        # A buffered reader's lock would still be held at exit if a stray child keeps the pipe open.
+        self._pipe = cast(io.FileIO, stream)
+        self._kept = bytearray()
+        self._dropped = 0
+        self.start()
+
+    def run(self) -> None:
+        with self._pipe:
+            while chunk := self._pipe.read(1 << 16):
+                self._kept += chunk
+                self._dropped += max(0, len(self._kept) - 2 * _KEPT_BYTES)
+                del self._kept[_KEPT_BYTES:-_KEPT_BYTES]
+
+    def text(self) -> str:
+        self.join(timeout=1)
+        gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
+        return (self._kept[:_KEPT_BYTES] + gap + self._kept[_KEPT_BYTES:]).decode(errors="replace")
+
+
+def run(invocation: Invocation, seconds: float) -> Finished:
+    process = subprocess.Popen(
+        invocation.argv,
+        cwd=invocation.cwd,
+        env=invocation.env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+    stdout, stderr = _Capture(process.stdout), _Capture(process.stderr)
+    try:
+        exit_code = process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        exit_code = None
+    # What is left running would slow every later evaluation down.
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    return Finished(exit_code, stdout.text(), stderr.text())

@@ -1,0 +1,119 @@
+"""Runs the verifier once on the submitted program, in a clean checkout, and reads its verdict."""
+
+import json
+from dataclasses import replace
+
+from proctor.api.plan import Plan
+from proctor.api.report import Detail, Outcome, Report
+from proctor.benchmarks.frontier_engineering import staging
+from proctor.benchmarks.frontier_engineering.details import VERIFIER_MARGIN_SECONDS
+from proctor.benchmarks.frontier_engineering.scoring import some_of
+from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdict
+from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
+from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.inside.launch import Command, Ending
+from proctor.storage.store import Store
+from proctor.storage.untrusted import LimitError, read_file
+
+MAX_PROGRAM_BYTES = 16 << 20
+_COPY = "sandbox/benchmark"
+_MARKS = "fingerprints.json"
+_INVALID_RESULT = "verifier_result_invalid"
+
+
+def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+    workspace = staging.fetch(plan, pod, store)
+    program = _take_program(pod, staging.program_name(workspace))
+    if program is None:
+        return Setting(Command())
+    workspace.make_copy(pod.files / _COPY, program)
+    (pod.private / _MARKS).write_text(json.dumps(workspace.protect(pod.files / _COPY)))
+    # Verifiers derive their own deadlines from the budget, so it follows a limit that the run has changed.
+    budget = max(1, plan.timeout_seconds - VERIFIER_MARGIN_SECONDS)
+    files_path = plan.task.verify.files_path
+    runner = staging.install_runner(pod, replace(workspace, timeout_seconds=budget), files_path)
+    return Setting(
+        command=Command([*runner, "verify", f"{files_path}/{_COPY}"]),
+        check=Command([*runner, "check-tools"]),
+    )
+
+
+def _take_program(pod: PodFolders, name: str) -> bytes | None:
+    """Empties the submission folder, so that nothing else that the agent wrote is within reach."""
+    try:
+        program = read_file(pod.submission, name, MAX_PROGRAM_BYTES)
+    except LimitError:
+        program = None
+    for path in pod.submission.iterdir():
+        staging.remove(path)
+    return program
+
+
+def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+    if not (pod.private / _MARKS).exists():
+        return Report(
+            outcome=Outcome.AGENT_FAILED,
+            reason="NoProgram",
+            message="The agent removed the program, or made it larger than 16 MiB.",
+            details=_issue("WARNING", _INVALID_RESULT),
+        )
+    metrics, artifacts = _keep(pod, METRICS), _keep(pod, ARTIFACTS)
+    if violations := fingerprints.changed(pod.files, json.loads((pod.private / _MARKS).read_bytes())):
+        names = [ascii(name.removeprefix(f"{_COPY}/"))[1:-1] for name in violations]
+        return Report(
+            outcome=Outcome.VERIFIER_FAILED,
+            reason="ReadOnlyViolation",
+            message=f"The score is void, since read-only files were changed: {some_of(names)}.",
+            details=_issue("ERROR", "readonly_violation"),
+        )
+    return _verdict(metrics, _complaint(artifacts), ending)
+
+
+def _verdict(metrics: bytes | None, complaint: str, ending: Ending) -> Report:
+    fault = _fault(ending)
+    details = _issue("ERROR", _INVALID_RESULT) if fault else {}
+    try:
+        if metrics is None:
+            raise ValueError("it is not there as a regular file of at most 16 MiB")
+        document = verdict.parse_object(metrics)
+        score = verdict.score_of(document)
+    except ValueError as error:
+        return Report(
+            outcome=Outcome.VERIFIER_FAILED,
+            reason="VerifierTimedOut" if ending.cause == "TimedOut" else "NoScore",
+            message=f"{fault}{METRICS} gives no score: {error}. {complaint}".strip(),
+            details=details or _issue("WARNING", _INVALID_RESULT),
+        )
+    if (valid := verdict.finite_numbers(document).get("valid")) is not None:
+        details["valid"] = valid > 0
+    message = (fault + complaint).strip()
+    return Report(outcome=Outcome.SCORED, reason="Verified", message=message, score=score, details=details)
+
+
+def _fault(ending: Ending) -> str:
+    if ending.cause == "Exited":
+        return f"The verifier exited with code {ending.exit_code}. " if ending.exit_code else ""
+    if ending.cause == "TimedOut":
+        return "The verifier ran out of time. "
+    return "The verifier was killed, as a rule for lack of memory. "
+
+
+def _complaint(artifacts: bytes | None) -> str:
+    try:
+        message = verdict.parse_object(artifacts or b"{}").get("error_message")
+    except ValueError:
+        return ""
+    return f"The verifier says: {message[:500]!r}" if message and isinstance(message, str) else ""
+
+
+def _keep(pod: PodFolders, name: str) -> bytes | None:
+    try:
+        content = read_file(pod.files, f"{_COPY}/{name}", verdict.MAX_BYTES)
+    except LimitError:
+        content = None
+    staging.keep(pod, name, content)
+    return content
+
+
+def _issue(severity: str, code: str) -> dict[str, Detail]:
+    return {"severity": severity, "issue": code}

@@ -1,0 +1,159 @@
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proctor.benchmarks.frontier_engineering.needs import read_needs
+from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_metadata
+from proctor.errors import ProctorError
+from tests.support.checkouts import index_checkout, write_task
+
+CELLS = "SingleCellAnalysis/predict_modality"
+CELL_DATA = "resources_cache/openproblems_neurips2021__bmmc_cite__normal__log_cp10k"
+
+
+def tasks(bench, **fields):
+    return {task.id: task for task in index_checkout(bench.checkout, bench.store, **fields).tasks}
+
+
+def test_upstreams_checkout_has_the_four_sets_and_its_other_tasks(bench):
+    for task in ("EngDesign", "Own/task"):
+        write_task(bench.checkout, task)
+    catalog = index_checkout(bench.checkout, bench.store)
+    sizes = {name: len(ids) for name, ids in catalog.sets.items()}
+    assert sizes == {"v1": 48, "v1_non_gpu": 44, "v1_filtered": 38, "v1_lite": 10, "all": 49}
+    assert (catalog.default_set, catalog.suite_size) == ("v1_non_gpu", 48)
+    assert [task.id for task in catalog.tasks if not task.blocked] == ["engdesign", "Own/task"]
+    assert {task.id for task in catalog.tasks if task.resources.gpus} == {
+        *set(catalog.sets["v1"]) - set(catalog.sets["v1_non_gpu"])
+    }
+    assert sum(task.timed for task in catalog.tasks) == 8
+    assert {task.resources.cpu for task in catalog.tasks if not task.resources.gpus} == {1}
+    assert "the checkout has no benchmarks/JobShop/ta" in tasks(bench)["JobShop/ta"].blocked
+
+
+def test_a_checkout_of_ones_own_has_only_the_set_all(bench):
+    write_task(bench.checkout)
+    catalog = index_checkout(bench.checkout, bench.store)
+    assert (catalog.sets, catalog.default_set, catalog.suite_size) == ({"all": ["Demo/task"]}, "all", 1)
+    assert index_checkout(bench.checkout, bench.store) == catalog
+
+
+def test_a_task_states_its_own_needs(bench):
+    write_task(bench.checkout, proctor="environment: fem\ntimeoutSeconds: 20\ntimed: true\ncpu: 1.5\ngpus: 2")
+    task = tasks(bench, images={"byEnvironment": {"fem": "fem:1"}})["Demo/task"]
+    assert (task.image, task.timed, task.resources.cpu, task.resources.gpus) == ("fem:1", True, 2, 2)
+    assert task.verify.timeout_seconds == 25
+
+
+def test_images_go_by_either_name_of_an_environment(bench):
+    for task in ("JobShop/abz", "Cryptographic/AES-128", "KernelEngineering/MLA"):
+        write_task(bench.checkout, task)
+    found = tasks(bench, images={"byEnvironment": {"main": "main:1", "frontier-eval-driver": "driver:1"}})
+    assert (found["JobShop/abz"].image, found["Cryptographic/AES-128"].image) == ("main:1", "driver:1")
+    assert "set images.byEnvironment.kernel" in found["KernelEngineering/MLA"].blocked
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"images": {"byEnvironment": {"mian": "x"}}}, "has mian"),
+        ({"revision": "7c61ef642099c0f9024c5d3c5815fff411a35c7f", "podium": "2026-09"}, "belongs to 2026-04"),
+    ],
+)
+def test_a_spec_that_cannot_be_meant_is_refused(bench, fields, message):
+    write_task(bench.checkout)
+    with pytest.raises(ProctorError, match=message):
+        tasks(bench, **fields)
+
+
+def test_a_folder_without_tasks_is_refused(bench):
+    bench.checkout.mkdir()
+    with pytest.raises(ProctorError, match="root of a checkout"):
+        tasks(bench)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ({"eval_command": None}, "eval_command.txt is missing"),
+        ({"eval_command": "echo ${HOME}"}, "{HOME} is not one of"),
+        ({"eval_command": "{python.__class__}"}, "is not one of"),
+        ({"eval_command": "echo }"}, "double a literal brace"),
+        ({"initial_program": "# none\n"}, "initial_program.txt is missing or empty"),
+        ({"initial_program": "gone.py"}, "gone.py, which is not a file"),
+        ({"initial_program": "baseline/init.py".encode("utf-16")}, "UTF-8"),
+        ({"candidate_destination": "."}, "the whole folder"),
+        ({"candidate_destination": "verification"}, "name a file"),
+        ({"copy_files": "../other"}, "copy_files.txt has '../other'"),
+        ({"agent_files": "/etc/passwd"}, "a path is relative"),
+        ({"readonly_files": "verification\\evaluate.py"}, "uses /"),
+        ({"proctor": "gpu: 1"}, "proctor.yaml is wrong at gpu"),
+        ({"proctor": "cpu: [1"}, "proctor.yaml is not YAML"),
+        ({"proctor": "assets: [data/big]"}, "lacks data/big"),
+    ],
+)
+def test_bad_metadata_blocks_only_its_task(bench, metadata, message):
+    write_task(bench.checkout, "A/bad", **metadata)
+    write_task(bench.checkout, "A/good")
+    found = tasks(bench)
+    assert message in found["A/bad"].blocked
+    assert not found["A/good"].blocked
+
+
+def test_a_broken_link_blocks_only_its_task(bench):
+    (write_task(bench.checkout, "A/bad") / "data").symlink_to("nowhere")
+    write_task(bench.checkout, "A/good")
+    found = tasks(bench)
+    assert "nowhere" in found["A/bad"].blocked
+    assert not found["A/good"].blocked
+
+
+def test_metadata_reads_the_same_when_saved_on_windows(tmp_path):
+    texts = {
+        "initial_program": "# the program\n\n ./baseline/init.py \nignored.py\n",
+        "eval_command": "{python} \\\n  verification/evaluate.py {candidate}\n",
+        "readonly_files": "verification/\nverification\n",
+        "proctor": "gpus: 1\nenv:\n  FAST: no\n",
+    }
+    clean = write_task(tmp_path, "clean", **texts)
+    saved = write_task(tmp_path, "saved", **{k: "\ufeff" + v.replace("\n", "\r\n") for k, v in texts.items()})
+    assert read_metadata(saved) == read_metadata(clean)
+    assert read_metadata(saved).readonly_files == ["verification"]
+    assert read_needs(saved, None) == read_needs(clean, None)
+    assert read_needs(saved, None).env == {"FAST": "no"}
+
+
+def test_a_missing_asset_is_named(bench):
+    write_task(bench.checkout, CELLS, files={f"{CELL_DATA}/test_mod1.h5ad": ""})
+    assert f"{CELL_DATA}/test_mod2.h5ad" in tasks(bench)[CELLS].blocked
+
+
+def test_assets_and_large_tasks_reach_only_their_own_pods(bench):
+    data = {f"{CELL_DATA}/{name}.h5ad": "cells" for name in ("test_mod1", "test_mod2", "train_mod2")}
+    write_task(bench.checkout, CELLS, files=data)
+    write_task(bench.checkout, "A/large", files={"mesh.bin": bytes(17 << 20)})
+    write_task(bench.checkout, "A/outside", proctor="assets: [third_party/solver]")
+    for name in ("third_party/solver/lib.so", "baseline_archive/gold.py", ".env", ".git/config"):
+        (bench.checkout / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.checkout / name).write_text("content")
+    special = {"test_mod2.h5ad", "mesh.bin", "lib.so", "gold.py", ".env", "config"}
+    for task, own in ((CELLS, "test_mod2.h5ad"), ("A/large", "mesh.bin"), ("A/outside", "lib.so")):
+        pod = bench.solve(task)[1]
+        assert {name for _, _, names in os.walk(pod.files) for name in names} & special == {own}
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.sampled_from(["initial_program", "eval_command", "eval_cwd", "readonly_files", "proctor"]),
+    st.lists(st.sampled_from([*"{}/.\n:!&*[]- \0", "..", "python", "assets", "env", "cpu"]) | st.text()),
+)
+def test_any_metadata_is_refused_or_stays_within_the_task(tmp_path_factory, name, pieces):
+    task = write_task(tmp_path_factory.mktemp("fuzz"), **{name: "".join(pieces)})
+    try:
+        metadata, needs = read_metadata(task), read_needs(task, None)
+    except MetadataError:
+        return
+    for path in (metadata.destination, metadata.cwd, *metadata.readonly_files, *needs.assets):
+        assert (task / path).resolve().is_relative_to(task)

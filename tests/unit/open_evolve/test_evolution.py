@@ -1,0 +1,152 @@
+"""The real library, with a real task, against the scripted model."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+
+from proctor.agents import open_evolve
+from proctor.errors import ProctorError
+from tests.support.checkouts import EXAMPLE, edit, write_task
+from tests.support.model import ScriptedModel
+
+BETTER = edit("SCORE = -5", "SCORE = -2")
+
+
+class Evolution:
+    def __init__(self, bench, model, iterations, parameters=None, interrupted=(), evaluate=None, **agent):
+        upstream = {"endpoint": {"baseURL": model.url}, "protocol": "OpenAI", "model": "scripted"}
+        upstream["parameters"] = {"retries": 0} | (parameters or {})
+        agent = {"openEvolve": {"iterations": iterations} | agent}
+        self.plan, self.pod, setting = bench.solve(agent=agent, upstream=upstream, interrupted=interrupted)
+        if evaluate:
+            setting = replace(setting, program=replace(setting.program, evaluate=evaluate(setting.program)))
+        self.argv = open_evolve.stage(self.plan, self.pod, bench.store, setting).command.argv
+        self.env = os.environ | {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "made-up"}
+        self.env["TMPDIR"] = str(self.pod.private)
+        self.folder = self.pod.logs / "agent/evolution"
+
+    def run(self, evicted_when=None):
+        self.folder.parent.mkdir()
+        with (self.folder.parent / "output.txt").open("wb") as output:
+            options = {"stdout": output, "stderr": output, "start_new_session": True}
+            process = subprocess.Popen(self.argv, env=self.env, **options)
+        try:
+            while evicted_when and process.poll() is None and not evicted_when():
+                time.sleep(0.02)
+            if evicted_when:
+                process.terminate()
+            self.exit_code = process.wait(120)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        ending = {"cause": "Terminated"} if evicted_when else {"cause": "Exited", "exit_code": self.exit_code}
+        (self.pod.logs / "ending.json").write_text(json.dumps(ending))
+        return open_evolve.describe(self.plan, self.pod)
+
+    def history(self):
+        file = self.folder / "history.jsonl"
+        return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+    def program(self):
+        return (self.pod.submission / "init.py").read_text()
+
+
+def test_the_best_program_is_submitted_and_every_iteration_is_on_record(bench):
+    write_task(bench.checkout)
+    replies = [BETTER, "No idea.", edit("SCORE = -5", "SCORE = 1 / 0"), edit("SCORE = -5", "#" * 200)]
+    parameters = {"temperature": 0.1, "top_k": 3, "request_timeout": 30, "extra_body": {"think": False}}
+    with ScriptedModel(replies) as model:
+        evolution = Evolution(bench, model, 4, parameters, maxCodeLength=100)
+        assert evolution.run() == {"iterations": 4, "bestSeenScore": -2}
+    assert evolution.program() == "SCORE = -2\n"
+    assert [step.get("score") for step in evolution.history()] == [-5, -2, None, -1e18, None]
+    assert "maximum length" in evolution.history()[4]["error"]
+    assert json.loads((evolution.folder / "best_program_info.json").read_text())["iteration"] == 1
+    assert "iteration 1/4: score -2.0, best -2.0" in (evolution.folder.parent / "output.txt").read_text()
+    body = {name: value for name, value in model.requests[0].body.items() if name != "messages"}
+    common = {"model": "scripted", "max_tokens": 4096, "seed": 191216760}
+    assert body == common | {"temperature": 0.1, "top_k": 3, "think": False}
+
+
+def test_the_example_improves_twice(bench):
+    shutil.copytree(EXAMPLE / "checkout", bench.checkout)
+    with ScriptedModel(json.loads((EXAMPLE / "replies.json").read_text())) as model:
+        evolution = Evolution(bench, model, 8)
+        evolution.run()
+    assert sorted({round(step["bestScore"], 1) for step in evolution.history()}) == [-78.5, -61.2, -41.9]
+
+
+def test_an_evicted_evolution_goes_on_with_the_iterations_that_are_left(bench):
+    write_task(bench.checkout)
+    with ScriptedModel([BETTER, "No idea.", {"status": 400}, {"delay": 30}]) as model:
+        first = Evolution(bench, model, 5)
+        first.run(evicted_when=lambda: len(first.history()) == 4)
+        assert (first.exit_code, first.program()) == (-signal.SIGTERM, "SCORE = -2\n")
+    bench.store.upload(first.pod.logs, "try-1/logs")
+    with bench.store.open("try-2/logs/agent/evolution/checkpoint.zip", "wb") as half_written:
+        half_written.write((first.folder / "checkpoint.zip").read_bytes()[:500])
+
+    with ScriptedModel(["No idea."]) as model:
+        second = Evolution(bench, model, 5, interrupted=["try-3", "try-2", "try-1"])
+        assert second.run() == {"iterations": 5, "bestSeenScore": -2, "resumedAtIteration": 3}
+    assert len(model.requests) == 3  # the unanswered third iteration is given back
+    assert second.program() == "SCORE = -2\n"
+
+
+def test_an_evolution_without_one_answer_is_no_result(bench):
+    write_task(bench.checkout)
+    with ScriptedModel([{"status": 400, "text": "max_tokens is too large"}]) as model:
+        evolution = Evolution(bench, model, 2)
+        with pytest.raises(ProctorError, match=r"no iteration that the model answered.*max_tokens is too"):
+            evolution.run()
+
+
+def test_an_evaluator_that_crashes_does_not_beat_a_negative_score(bench):
+    def crashing(program):
+        return [
+            "sh",
+            "-c",
+            'for last; do :; done; grep -q -- -5 "$last" && exec "$@"',
+            "sh",
+            *program.evaluate,
+        ]
+
+    write_task(bench.checkout)
+    with ScriptedModel([BETTER]) as model:
+        evolution = Evolution(bench, model, 1, evaluate=crashing)
+        assert evolution.run()["bestSeenScore"] == -5
+    assert evolution.history()[1]["metrics"]["evaluator_failed"]
+    assert evolution.program() == "SCORE = -5\n"
+
+
+def test_a_worker_that_dies_is_no_finished_evolution(bench):
+    def deadly(program):
+        script = 'for last; do :; done; grep -q -- -5 "$last" && exec "$@"; kill -9 $PPID'
+        return ["sh", "-c", script, "sh", *program.evaluate]
+
+    write_task(bench.checkout)
+    with ScriptedModel(["No idea.", BETTER]) as model:
+        evolution = Evolution(bench, model, 3, evaluate=deadly)
+        with pytest.raises(ProctorError, match="broke off after iteration 1 of 3"):
+            evolution.run()
+
+
+def test_no_iterations_run_nothing(bench):
+    write_task(bench.checkout)
+    with ScriptedModel() as model:
+        evolution = Evolution(bench, model, 0)
+    assert not evolution.argv
+    assert open_evolve.describe(evolution.plan, evolution.pod) == {"iterations": 0}
+
+
+def test_a_wrong_parameter_is_named(bench):
+    write_task(bench.checkout)
+    with ScriptedModel() as model, pytest.raises(ProctorError, match=r"model\.parameters\.max_tokens"):
+        Evolution(bench, model, 1, {"max_tokens": "many"})
