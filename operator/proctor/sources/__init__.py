@@ -1,9 +1,11 @@
 """A Benchmark's sources, each made into a local folder."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.api.locations import Source
+from proctor.inside import paths
 
 
 @dataclass(frozen=True)
@@ -12,9 +14,23 @@ class Fetched:
     revision: str | None = None  # the commit, where the source has one
 
 
-def fetch(source: Source, mounted: Path, scratch: Path) -> Fetched:
+def fetch(source: Source, mounted: Path, scratch: Path, secrets: Path = paths.SECRETS) -> Fetched:
     """`mounted` is the root of a volume source's claim. Other sources are copied into `scratch`."""
-    from proctor.sources import volume
+    if source.persistent_volume_claim:
+        from proctor.sources import volume
 
-    assert source.persistent_volume_claim
-    return volume.locate(source.persistent_volume_claim, mounted)
+        return volume.locate(source.persistent_volume_claim, mounted)
+    scratch.mkdir(parents=True, exist_ok=True)
+    into = Path(tempfile.mkdtemp(dir=scratch))
+    if source.git:
+        from proctor.sources import git
+
+        return git.clone(source.git, into, secrets)
+    if source.hugging_face:
+        from proctor.sources import hugging_face
+
+        return hugging_face.download(source.hugging_face, into, secrets)
+    from proctor.sources import s3
+
+    assert source.s3
+    return s3.download(source.s3, into, secrets)

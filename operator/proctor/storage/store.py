@@ -1,53 +1,77 @@
 """A Benchmark's storage: blobs by digest, and the files of each try."""
 
 import hashlib
+import os
 import shutil
 import tempfile
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Literal, Protocol, cast
 
-import fsspec
-
-from proctor.api.locations import Storage
+from proctor.api.locations import S3, Storage
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.storage.archives import pack, unpack
+from proctor.storage.folder import Folder
 from proctor.storage.layout import Area, blob_path
 from proctor.storage.untrusted import Entry
+
+_CHUNK = 1 << 20
+_PARALLEL_COPIES = 8
 
 
 def digest_of(stream: IO[bytes]) -> str:
     return "sha256:" + hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").hexdigest()
 
 
+class Files(Protocol):
+    """Failures are OSError or ProctorError, and a missing file is FileNotFoundError."""
+
+    def reader(self, path: str) -> AbstractContextManager[IO[bytes]]: ...
+
+    def writer(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """The file appears whole when the block ends well, and otherwise not at all."""
+
+    def exists(self, path: str) -> bool: ...
+
+    def names_below(self, path: str) -> list[str]: ...
+
+
 class Store:
-    def __init__(self, filesystem: fsspec.AbstractFileSystem, root: str) -> None:
-        self._filesystem = filesystem
-        self._root = root.rstrip("/")
+    def __init__(self, files: Files) -> None:
+        self._files = files
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Store":
-        return cls(fsspec.filesystem("file", auto_mkdir=True), str(folder))
+        return cls(Folder(folder))
+
+    @classmethod
+    def in_bucket(cls, s3: S3, secrets: Path = paths.SECRETS) -> "Store":
+        """Uses the key that `s3` names, or else the AWS identity of this process."""
+        from proctor.storage.s3 import Bucket
+
+        return cls(Bucket(s3, secrets))
 
     @classmethod
     def in_pod(cls, storage: Storage) -> "Store":
-        return cls.in_folder(paths.STORAGE)
+        return cls.in_bucket(storage.s3) if storage.s3 else cls.in_folder(paths.STORAGE)
+
+    @classmethod
+    def as_user(cls, s3: S3) -> "Store":
+        """Uses the user's own AWS credentials, and AWS_ENDPOINT_URL for a server that only Pods can name."""
+        endpoint = os.environ.get("AWS_ENDPOINT_URL") or s3.endpoint
+        own = {"endpoint": endpoint, "access_key_id_from": None, "secret_access_key_from": None}
+        return cls.in_bucket(s3.model_copy(update=own))
 
     def put_file(self, area: Area, file: Path) -> str:
         """Stores a file under its digest, unless it is there already, and returns the digest."""
         with file.open("rb") as content:
             digest = digest_of(content)
-        path = f"{self._root}/{blob_path(area, digest)}"
-        if not self._filesystem.exists(path):
-            # Another index Job may be writing the same blob, and either may die half-way.
-            partial = f"{path}.{uuid.uuid4().hex}.partial"
-            with file.open("rb") as content, self._filesystem.open(partial, "wb") as blob:
-                shutil.copyfileobj(content, blob, 1 << 20)
-            self._filesystem.mv(partial, path)
+        if not self.exists(blob_path(area, digest)):
+            self._copy_in(file, blob_path(area, digest))
         return digest
 
     def put_tree(self, area: Area, entries: Iterable[Entry]) -> str:
@@ -69,23 +93,35 @@ class Store:
         with self.open_checked(blob_path(area, digest), digest) as stream:
             unpack(stream, into)
 
-    def open(self, path: str, mode: str) -> IO[bytes]:
-        stream: IO[bytes] = self._filesystem.open(f"{self._root}/{path}", mode)
-        return stream
+    def open(self, path: str, mode: Literal["rb", "wb"]) -> AbstractContextManager[IO[bytes]]:
+        return self._files.reader(path) if mode == "rb" else self._files.writer(path)
 
     def exists(self, path: str) -> bool:
-        return bool(self._filesystem.exists(f"{self._root}/{path}"))
+        return self._files.exists(path)
 
     def upload(self, folder: Path, path: str) -> None:
-        # File by file, since fsspec's own `put` and `get` read names as patterns.
-        for file in sorted(folder.rglob("*")):
-            if file.is_file():
-                self._filesystem.put_file(str(file), f"{self._root}/{path}/{file.relative_to(folder)}")
+        names = [str(file.relative_to(folder)) for file in sorted(folder.rglob("*")) if file.is_file()]
+        _for_each(names, lambda name: self._copy_in(folder / name, f"{path}/{name}"))
 
     def download(self, path: str, into: Path) -> None:
         """Copies the files below `path`, if there are any."""
-        folder = f"{self._root}/{path}"
-        for stored in self._filesystem.find(folder):
-            file = into / Path(stored).relative_to(folder)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            self._filesystem.get_file(stored, str(file))
+        names = self._files.names_below(path)
+        for name in names:
+            if name.startswith("/") or ".." in name.split("/"):
+                raise ProctorError(
+                    "UnsafeName", f"the stored name {name!a} leads out of its folder; rename it"
+                )
+        _for_each(names, lambda name: self._copy_out(str(Path(path, name)), Folder(into), name))
+
+    def _copy_in(self, file: Path, path: str) -> None:
+        with file.open("rb") as source, self._files.writer(path) as target:
+            shutil.copyfileobj(source, target, _CHUNK)
+
+    def _copy_out(self, path: str, folder: Folder, name: str) -> None:
+        with self._files.reader(path) as source, folder.writer(name) as target:
+            shutil.copyfileobj(source, target, _CHUNK)
+
+
+def _for_each(names: list[str], copy: Callable[[str], None]) -> None:
+    with ThreadPoolExecutor(_PARALLEL_COPIES) as pool:
+        list(pool.map(copy, names))

@@ -15,6 +15,7 @@ from proctor.errors import ProctorError
 # Far below PATH_MAX, so that whatever was saved can also be restored under another folder.
 MAX_PATH_BYTES = 2048
 MAX_DEPTH = 64
+_MAX_STORED_NAME_BYTES = 512  # half of an S3 key
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,10 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
     losses, room = [], limits.bytes
     try:
         for entry in walk(source, limits.entries):
-            if not _is_text(entry.name) or not (entry.is_file or entry.is_folder):
-                losses.append(f"{entry.name!a}: not a regular file with a UTF-8 name")
+            if not (entry.is_file or entry.is_folder):
+                losses.append(f"{entry.name!a}: not a regular file")
+            elif not _is_storable(entry.name):
+                losses.append(f"{entry.name!a}: not a name that every storage takes")
             elif entry.is_folder:
                 (target / entry.name).mkdir()
             else:
@@ -102,8 +105,14 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
     return losses
 
 
-def _is_text(name: str) -> bool:
-    return name.encode(errors="replace").decode() == name
+def _is_storable(name: str) -> bool:
+    """Whether S3 servers take the name. An agent must not be able to make the upload of its logs fail."""
+    return (
+        name.isprintable()
+        and len(name.encode()) <= _MAX_STORED_NAME_BYTES
+        and not any(mark in name for mark in ("\\", "?versionId="))
+        and not any(part.strip() in ("", ".", "..") for part in name.split("/"))
+    )
 
 
 def _copy_start(source: Path, target: Path, size: int) -> None:

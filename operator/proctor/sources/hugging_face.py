@@ -1,0 +1,63 @@
+"""One commit of a Hugging Face dataset."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from proctor.api.locations import HuggingFace
+from proctor.errors import ProctorError
+from proctor.sources import Fetched
+from proctor.sources.patience import PassingError, patiently
+from proctor.sources.tokens import one_line_without, read_token
+
+_NOT_NEEDED = ["images/*.tar.zst"]  # FrontierChallenge's base image, 12 GB
+
+
+def download(source: HuggingFace, into: Path, secrets: Path) -> Fetched:
+    # The client reads these as it is imported. Its home holds caches, and the usual one is read-only.
+    os.environ.update(HF_HOME=str(into), HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    from huggingface_hub import HfApi
+
+    token = read_token(source.token_from, secrets)
+    hub = HfApi(endpoint=source.endpoint and source.endpoint.rstrip("/"), token=token or False)
+
+    def pin() -> str:
+        with _explained(source, token):
+            return str(hub.dataset_info(source.repo, revision=source.revision, timeout=30).sha)
+
+    def copy() -> Path:
+        with _explained(source, token):
+            folder = hub.snapshot_download(
+                source.repo, repo_type="dataset", revision=commit, cache_dir=into, ignore_patterns=_NOT_NEEDED
+            )
+        return Path(str(folder))
+
+    commit = patiently(pin)
+    return Fetched(patiently(copy), commit)
+
+
+@contextmanager
+def _explained(source: HuggingFace, token: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    dataset = f"the Hugging Face dataset {source.repo}"
+    try:
+        yield
+    except errors.HFValidationError as error:
+        raise ProctorError(
+            "SourceNotFound", f"{source.repo!r} is no dataset; give it as owner/name"
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        message = f"{dataset} has no revision {source.revision!r}; name a branch, tag or commit of it"
+        raise ProctorError("SourceNotFound", message) from error
+    except errors.GatedRepoError as error:
+        message = f"{dataset} is gated; accept its terms, and give tokenFrom a token of that account"
+        raise ProctorError("SourceDenied", message) from error
+    except Exception as error:  # its HTTP and Xet clients have no common base for their errors
+        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code in (401, 403, 404):
+            message = f"{dataset} is missing or private; check its name, and that tokenFrom may read it"
+            raise ProctorError("SourceDenied", message) from error
+        complaint = one_line_without(token, str(cause or error))[:500]
+        raise PassingError(f"{dataset}: {complaint} (check that Pods can reach the hub)") from error

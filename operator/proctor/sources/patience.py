@@ -1,0 +1,26 @@
+"""Trying again after faults that may pass."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from proctor.errors import ProctorError
+
+PAUSES = (1, 2, 4, 8, 16, 32)
+
+Result = TypeVar("Result")
+
+
+class PassingError(ProctorError):
+    def __init__(self, message: str) -> None:
+        super().__init__("SourceUnavailable", message)
+
+
+def patiently(attempt: Callable[[], Result]) -> Result:
+    for pause in PAUSES:
+        try:
+            return attempt()
+        except PassingError as error:
+            print(f"Trying again in {pause} s: {error}", flush=True)
+            time.sleep(pause)
+    return attempt()

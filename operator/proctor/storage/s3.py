@@ -1,0 +1,147 @@
+"""Storage in an S3-compatible bucket."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import aiohttp
+from botocore import exceptions as boto
+from fsspec.asyn import sync_wrapper
+from s3fs import S3FileSystem
+
+from proctor.api.locations import S3
+from proctor.errors import ProctorError
+from proctor.storage.secrets import read_secret
+
+RETRY_SECONDS = 30
+_CALL_SECONDS = 60
+_BLOCK_BYTES = 8 << 20  # an open file holds about two; S3 allows 10,000 to an object
+
+_BROKEN_CONNECTION = (boto.ConnectionError, boto.HTTPClientError, aiohttp.ClientError, TimeoutError)
+_CLIENT_SETTINGS = {
+    "retries": {"total_max_attempts": 1},
+    # Many servers other than AWS refuse the newer checksums.
+    "request_checksum_calculation": "when_required",
+    "response_checksum_validation": "when_required",
+}
+
+
+class _PatientFileSystem(S3FileSystem):  # type: ignore[misc]
+    """Retries by the clock. A count of tries is too short for a restart, or too long for a silent server."""
+
+    cachable = False
+    connect_timeout = 5
+    read_timeout = 10
+    retries = 3
+
+    async def _call_s3(self, *args: Any, **kwargs: Any) -> Any:
+        deadline, pause = time.monotonic() + RETRY_SECONDS, 0.1
+        while True:
+            try:
+                async with asyncio.timeout(_CALL_SECONDS):
+                    return await super()._call_s3(*args, **kwargs)
+            except Exception as error:
+                if not _may_pass(error):
+                    raise
+                if time.monotonic() + pause > deadline:
+                    raise _GaveUpError(str(error) or "no answer") from error
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 5)
+
+    call_s3 = sync_wrapper(_call_s3)
+
+
+class _GaveUpError(Exception):
+    """Of a type that s3fs does not retry in its turn."""
+
+
+class Bucket:
+    def __init__(self, s3: S3, secrets: Path) -> None:
+        self._root = PurePosixPath(s3.bucket, s3.prefix)
+        self._place = f"s3://{self._root}" + (f" at {s3.endpoint}" if s3.endpoint else "")
+        key, secret = (
+            read_secret(source, secrets).strip() if source else None
+            for source in (s3.access_key_id_from, s3.secret_access_key_from)
+        )
+        self._filesystem = _PatientFileSystem(
+            key=key,
+            secret=secret,
+            endpoint_url=s3.endpoint,
+            client_kwargs={"region_name": s3.region},
+            config_kwargs=_CLIENT_SETTINGS,
+            default_block_size=_BLOCK_BYTES,
+            max_concurrency=1,
+            fixed_upload_size=True,  # Cloudflare R2 insists on it
+            use_listings_cache=False,
+        )
+
+    @contextmanager
+    def reader(self, path: str) -> Iterator[IO[bytes]]:
+        with self._explained(), self._filesystem.open(str(self._root / path), "rb") as stream:
+            yield stream
+
+    @contextmanager
+    def writer(self, path: str) -> Iterator[IO[bytes]]:
+        with self._explained():
+            stream = self._filesystem.open(str(self._root / path), "wb")
+            try:
+                yield stream
+                stream.close()
+            except BaseException:
+                stream.closed = True  # or else its finalizer would store what was written so far
+                with suppress(Exception):
+                    stream.discard()
+                raise
+
+    def exists(self, path: str) -> bool:
+        with self._explained():
+            return bool(self._filesystem.exists(str(self._root / path)))
+
+    def names_below(self, path: str) -> list[str]:
+        folder = f"{self._root / path}/"
+        with self._explained():
+            keys: list[str] = self._filesystem.find(folder)
+        # Consoles and some tools store an empty object for each folder.
+        return [key.removeprefix(folder) for key in keys if key.startswith(folder) and not key.endswith("/")]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if cure := _cure_for(error):
+                raise ProctorError("StorageUnavailable", f"{self._place}: {error} ({cure})") from error
+            raise
+
+
+def _answer_in(error: Exception) -> tuple[int, str] | None:
+    """The status and error code, if the server answered."""
+    if not isinstance(error.__cause__, boto.ClientError):
+        return None
+    response = error.__cause__.response
+    return response["ResponseMetadata"]["HTTPStatusCode"], response.get("Error", {}).get("Code", "")
+
+
+def _may_pass(error: Exception) -> bool:
+    if answer := _answer_in(error):
+        status, code = answer
+        return status in (408, 429, 500, 502, 503, 504) or code == "RequestTimeout"
+    return isinstance(error, (*_BROKEN_CONNECTION, boto.CredentialRetrievalError))
+
+
+def _cure_for(error: Exception) -> str | None:
+    """None for a missing file, and for errors that are not the bucket's."""
+    if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
+        return "in a Pod, set accessKeyIdFrom and secretAccessKeyFrom, or serviceAccountName"
+    if isinstance(error, (_GaveUpError, boto.BotoCoreError, *_BROKEN_CONNECTION)):
+        return "check the endpoint, and that the network lets this client reach it"
+    match _answer_in(error):
+        case (_, "NoSuchBucket"):
+            return "create the bucket, or correct its name"
+        case None | (404, _):
+            return None
+        case _:
+            return "check the key or identity, its permissions, and the region"

@@ -1,0 +1,31 @@
+import pytest
+
+from proctor import sources
+from proctor.api.locations import Source
+from proctor.sources import patience
+
+
+@pytest.fixture(autouse=True)
+def _short_pauses(monkeypatch):
+    monkeypatch.setattr(patience, "PAUSES", (0, 0))
+
+
+@pytest.fixture
+def suite(tmp_path):
+    folder = tmp_path / "claim/suite"
+    (folder / "tasks").mkdir(parents=True)
+    (folder / "tasks/a.txt").write_text("first")
+    return folder
+
+
+@pytest.fixture
+def fetch(tmp_path):
+    def fetch(kind, token=None, **fields):
+        if token:
+            (tmp_path / "secrets/source").mkdir(parents=True, exist_ok=True)
+            (tmp_path / "secrets/source/token").write_text(token + "\n")
+            fields["tokenFrom"] = {"secretKeyRef": {"name": "source", "key": "token"}}
+        source = Source.model_validate({kind: fields})
+        return sources.fetch(source, tmp_path / "claim", tmp_path / "scratch", tmp_path / "secrets")
+
+    return fetch

@@ -1,0 +1,72 @@
+import os
+from unittest import mock
+
+import pytest
+
+from proctor.errors import ProctorError
+from tests.support.hub import Hub
+
+
+@pytest.fixture
+def hub(suite):
+    # The client's default endpoint is closed too, so that nothing can reach the public hub.
+    with Hub() as hub, mock.patch.dict(os.environ, HF_ENDPOINT="http://127.0.0.1:1"):
+        hub.first = hub.publish("owner/suite", suite)
+        yield hub
+
+
+@pytest.fixture
+def download(fetch, hub):
+    return lambda **fields: fetch(
+        "huggingFace", **{"repo": "owner/suite", "endpoint": hub.url + "/"} | fields
+    )
+
+
+def test_a_revision_is_pinned_and_the_image_archive_is_left_on_the_hub(download, hub, suite, tmp_path):
+    (suite / "images").mkdir()
+    for name in ("tasks/a.txt", "images/manifest.json", "images/base.docker.tar.zst"):
+        (suite / name).write_text(name)
+    second = hub.publish("owner/suite", suite)
+
+    old, new = download(revision=hub.first), download()
+
+    assert (old.revision, (old.folder / "tasks/a.txt").read_text()) == (hub.first, "first")
+    assert (new.revision, (new.folder / "tasks/a.txt").read_text()) == (second, "tasks/a.txt")
+    assert set(hub.downloads) == {"tasks/a.txt", "images/manifest.json"}
+    assert new.folder.is_relative_to(tmp_path / "scratch")
+
+
+@pytest.mark.parametrize(("gated", "cause"), [(False, "missing or private"), (True, "is gated")])
+def test_a_closed_dataset_needs_its_token(download, hub, gated, cause):
+    hub.token, hub.gated = "hf_made_up", gated
+    for token in (None, "hf_mistaken"):
+        with pytest.raises(ProctorError, match=f"{cause}.*tokenFrom"):
+            download(token=token)
+    assert download(token=hub.token).revision == hub.first
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"revision": "typo"}, "no revision 'typo'"),
+        ({"repo": "owner/typo"}, "check its name"),
+        ({"repo": "datasets/owner/suite"}, "owner/name"),
+    ],
+)
+def test_a_wrong_field_is_named(download, fields, cause):
+    with pytest.raises(ProctorError, match=cause):
+        download(**fields)
+
+
+@pytest.mark.parametrize("request_kind", ["revision", "tree", "resolve"])
+def test_a_passing_fault_is_retried(download, hub, request_kind):
+    hub.faults[request_kind] = [503]
+    assert (download().folder / "tasks/a.txt").read_text() == "first"
+    assert not hub.faults[request_kind]
+
+
+def test_a_lasting_fault_is_reported(download, hub):
+    hub.faults["revision"] = [503] * 100
+    with pytest.raises(ProctorError, match="503") as caught:
+        download()
+    assert caught.value.reason == "SourceUnavailable"
