@@ -53,7 +53,9 @@ class BenchmarkSpec(Documented):
 
     @property
     def sources(self) -> dict[str, Source]:
-        return {"tasks": self.source} | ({"verifiers": self.verifiers.source} if self.verifiers.source else {})
+        return {"tasks": self.source} | (
+            {"verifiers": self.verifiers.source} if self.verifiers.source else {}
+        )
 
 
 class BenchmarkPhase(StrEnum):

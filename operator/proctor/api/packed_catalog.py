@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import zlib
 from dataclasses import dataclass
 
 from proctor.api.catalog import Catalog
@@ -33,6 +34,12 @@ class PackedCatalog:
     def digest(self) -> str:
         # Of the text, so that it does not depend on the version of zlib.
         return "sha256:" + hashlib.sha256(gzip.decompress(self.data)).hexdigest()
+
+    def matches(self, digest: str) -> bool:
+        try:
+            return self.digest == digest
+        except (OSError, EOFError, zlib.error):  # it was cut short
+            return False
 
     def unpack(self) -> Catalog:
         return Catalog.model_validate_json(gzip.decompress(self.data))

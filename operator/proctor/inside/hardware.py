@@ -15,7 +15,9 @@ class GpuError(Exception):
 
 def cpu_model() -> str:
     fields = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    return next((value.strip() for key, _, value in fields if key.strip() == "model name"), os.uname().machine)
+    return next(
+        (value.strip() for key, _, value in fields if key.strip() == "model name"), os.uname().machine
+    )
 
 
 def check_gpus(count: int, whole: bool) -> dict[str, str]:

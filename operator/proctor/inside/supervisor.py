@@ -131,7 +131,9 @@ def _record(ending: Ending) -> None:
 
 def main() -> int:
     if os.getpid() != 1:
-        sys.exit("the supervisor signals every process that it can see, so it runs only as a container's PID 1")
+        sys.exit(
+            "the supervisor signals every process that it can see, so it runs only as a container's PID 1"
+        )
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)  # even a root task cannot trace us or edit our memory
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 is deaf to signals that it does not handle
     launch = Launch.read(paths.LAUNCH)

@@ -76,7 +76,9 @@ def _inspect_agent(plan: Plan, pod: PodFolders, ending: Ending, ledger: Ledger |
         entries = submissions.survey(pod.submission, plan.task.resources.storage_mi << 20)
     except LimitError as error:
         message = f"{plan.task.submission_path} cannot be saved: {error}"
-        return Findings(Report(outcome=Outcome.AGENT_FAILED, reason=Reason.SUBMISSION_TOO_LARGE, message=message))
+        return Findings(
+            Report(outcome=Outcome.AGENT_FAILED, reason=Reason.SUBMISSION_TOO_LARGE, message=message)
+        )
     details = benchmarks.solver(plan.format).describe(plan, pod)
     try:
         details |= agents.starter(plan.agent.kind).describe(plan, pod)

@@ -1,7 +1,4 @@
-"""The probe Job of a held run: it ends once Secrets, storage and endpoint all work again.
-
-That it has started at all shows that the Secrets exist, since they are mounted.
-"""
+"""The probe Job of a held run: it ends once the storage and the endpoint both work again."""
 
 import time
 

@@ -47,7 +47,9 @@ def restore(submission: Submission, into: Path, store: Store) -> Report | None:
 
 def _stored_report(folder: str, store: Store) -> Report:
     if not store.exists(f"{folder}/{REPORT_FILE}"):
-        raise ProctorError(Reason.SUBMISSION_MISSING, "the solve Pod was removed before it had saved its work")
+        raise ProctorError(
+            Reason.SUBMISSION_MISSING, "the solve Pod was removed before it had saved its work"
+        )
     with store.open(f"{folder}/{REPORT_FILE}", "rb") as stream:
         report = Report.model_validate_json(stream.read())
     if report.outcome is Outcome.INFRASTRUCTURE_FAILED:

@@ -1,0 +1,1 @@
+"""Files that are made from the code: `python -m hack.generate [--check]`."""

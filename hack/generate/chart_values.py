@@ -1,0 +1,83 @@
+"""The chart's values, with their defaults and meaning."""
+
+from pydantic import ConfigDict, Field
+
+from proctor.api.base import Documented, Json
+
+
+class Values(Documented):
+    model_config = ConfigDict(extra="forbid")  # Helm then refuses a misspelt value
+
+
+class Image(Values):
+    repository: str = "proctor"
+    """The image of the operator and of the steps in task Pods. Push it to a registry of your own."""
+    tag: str = ""
+    """Its tag. The default is the chart's appVersion. A run keeps the tag that it started with."""
+
+
+class OpenEvolveImage(Values):
+    repository: str = "proctor-openevolve"
+    """The image that brings OpenEvolve. Only runs that use it pull it."""
+    tag: str = ""
+    """Its tag. The default is the chart's appVersion."""
+
+
+class AgentImages(Values):
+    open_evolve: OpenEvolveImage = OpenEvolveImage()
+    """For agent.openEvolve."""
+
+
+class Crds(Values):
+    install: bool = True
+    """Installs and upgrades the CRDs. They outlast an uninstall. Turn it off in a second release."""
+
+
+class Rbac(Values):
+    read_nodes: bool = True
+    """Lets the operator list nodes, to record GPU products and to tell a busy cluster from an unfit one."""
+
+
+class Gpu(Values):
+    resource_name: str = "nvidia.com/gpu"
+    """The resource that GPU tasks ask for."""
+    tolerations: list[Json] = [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
+    """For the taints of GPU nodes. CPU tasks never get them."""
+    runtime_class_name: str = ""
+    """The RuntimeClass of GPU tasks, where NVIDIA's is not the default (`nvidia` on k3s)."""
+    product_label: str = Field(default="nvidia.com/gpu.product", min_length=1)
+    """The node label that names the GPU."""
+    memory_label: str = "nvidia.com/gpu.memory"
+    """The node label with the GPU's memory in MiB. Leave it empty if nodes have none."""
+    whole_device: list[Json] = [
+        {"key": "nvidia.com/gpu.sharing-strategy", "operator": "NotIn", "values": ["time-slicing", "mps"]},
+        {"key": "nvidia.com/gpu.slices.gi", "operator": "DoesNotExist"},
+    ]
+    """Node requirements that keep timed tasks off time-sliced, MPS and MIG devices."""
+
+
+class ChartValues(Values):
+    image: Image = Image()
+    """Proctor's own image."""
+    agent_images: AgentImages = AgentImages()
+    """Images that bring an agent's program into the task's container."""
+    image_pull_secrets: list[Json] = []
+    """Pull secrets for those images. They must also exist in every namespace that has runs."""
+    watch_namespace: str = ""
+    """The one namespace that the operator serves, with a Role there. Empty means all, with a ClusterRole."""
+    crds: Crds = Crds()
+    """The three CustomResourceDefinitions."""
+    rbac: Rbac = Rbac()
+    """The operator's permissions. It has none on Secrets."""
+    gpu: Gpu = Gpu()
+    """The cluster's GPU conventions. The defaults fit the NVIDIA GPU Operator."""
+    resources: Json = {"requests": {"cpu": "50m", "memory": "192Mi"}, "limits": {"memory": "1Gi"}}
+    """Resources of the operator's container."""
+    node_selector: dict[str, str] = {}
+    """Labels of the nodes that the operator may run on."""
+    tolerations: list[Json] = []
+    """Taints that the operator tolerates."""
+    priority_class_name: str = ""
+    """The operator's PriorityClass."""
+    global_: Json = Field(default={}, alias="global")
+    """Unused. Helm adds it when this chart is a dependency of another."""

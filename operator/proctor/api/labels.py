@@ -1,0 +1,14 @@
+"""The labels and annotations on what Proctor creates."""
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "proctor"
+RUN = "proctor.dev/run"  # the EvaluationRun's name
+BENCHMARK = "proctor.dev/benchmark"  # the Benchmark's name
+OWNER_UID = "proctor.dev/owner-uid"  # of that run or Benchmark
+ROLE = "proctor.dev/role"  # index, solve, verify or probe
+STAGE = "proctor.dev/stage"  # solve or verify: whose network policy applies
+TASK = "proctor.dev/task"  # the task's id, made fit for a label; the annotation of this name has it exactly
+
+TICKET = "proctor.dev/ticket"  # annotation of a Job: which try it is, and the earlier ones
+PLAN = "proctor.dev/plan"  # annotation of a Pod: what its steps are to do
+REINDEX = "proctor.dev/reindex"  # annotation of a Benchmark: any new value indexes it again

@@ -1,0 +1,39 @@
+"""Starts the operator: `python -m proctor.controller`."""
+
+import asyncio
+import logging
+import os
+
+import kopf
+from aiohttp import web
+
+from proctor.controller.cluster.client import Client
+from proctor.controller.cluster.credentials import load_configuration
+from proctor.controller.context import Context
+from proctor.controller.dispatcher import Dispatcher
+from proctor.controller.handlers import kopf_registry, kopf_settings
+from proctor.controller.settings import SETTINGS_VARIABLE, Settings
+from proctor.controller.web import application
+
+
+async def main(settings: Settings) -> None:
+    configuration, started = await load_configuration(), asyncio.Event()
+    async with Client(configuration) as client:
+        dispatcher = Dispatcher(Context.of(settings, client))
+        server = web.AppRunner(application(dispatcher, started), access_log=None)
+        await server.setup()
+        await web.TCPSite(server, port=settings.port).start()
+        await kopf.operator(
+            registry=kopf_registry(dispatcher, configuration),
+            settings=kopf_settings(),
+            standalone=True,  # one replica; should two overlap, deterministic names keep them harmless
+            clusterwide=not settings.namespace,
+            namespaces=[settings.namespace] if settings.namespace else [],
+            ready_flag=started,
+        )
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("kopf").setLevel(logging.WARNING)  # it logs every event that it hands over
+    asyncio.run(main(Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])))

@@ -1,0 +1,132 @@
+"""The API server, spoken to in plain JSON. The official client brings credentials and transport."""
+
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Self
+from urllib.parse import urlencode
+
+from kubernetes.aio.client import ApiClient, Configuration
+
+from proctor.api.base import API_VERSION, Json
+
+_TIMEOUT_SECONDS = 30
+_PAGE_SIZE = 500
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+
+    def path(self, namespace: str | None, *rest: str) -> str:
+        root = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+        return "/".join([root, *(["namespaces", namespace] if namespace else []), self.plural, *rest])
+
+
+BENCHMARKS = Kind(API_VERSION, "Benchmark", "benchmarks")
+RUNS = Kind(API_VERSION, "EvaluationRun", "evaluationruns")
+RESULTS = Kind(API_VERSION, "TaskResult", "taskresults")
+JOBS = Kind("batch/v1", "Job", "jobs")
+PODS = Kind("v1", "Pod", "pods")
+NODES = Kind("v1", "Node", "nodes")
+EVENTS = Kind("v1", "Event", "events")
+SERVICES = Kind("v1", "Service", "services")
+CONFIG_MAPS = Kind("v1", "ConfigMap", "configmaps")
+NETWORK_POLICIES = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
+SEALED_SECRETS = Kind("bitnami.com/v1alpha1", "SealedSecret", "sealedsecrets")
+WORKLOADS = Kind("kueue.x-k8s.io/v1beta2", "Workload", "workloads")
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, body: bytes) -> None:
+        self.status = status
+        try:
+            self.message: str = json.loads(body)["message"]
+        except (ValueError, KeyError):  # a proxy's answer
+            self.message = body.decode(errors="replace")[:200]
+        super().__init__(f"{status}: {self.message}")
+
+    @property
+    def is_refusal(self) -> bool:
+        """Asking again will not help until somebody changes something."""
+        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class Client:
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._transport = ApiClient(configuration)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    async def get(self, kind: Kind, namespace: str | None, name: str) -> Json | None:
+        return await self._json("GET", kind.path(namespace, name), tolerate=HTTPStatus.NOT_FOUND)
+
+    async def pages(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
+        query["limit"] = str(_PAGE_SIZE)
+        while True:
+            page = json.loads(await self.request("GET", f"{kind.path(namespace)}?{urlencode(query)}"))
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def items(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
+        async for page in self.pages(kind, namespace, **query):
+            for item in page["items"]:
+                yield item
+
+    async def create(self, kind: Kind, body: Json) -> Json | None:
+        """The new object, or None if one of that name exists."""
+        path = kind.path(body["metadata"]["namespace"])
+        return await self._json("POST", path, body, tolerate=HTTPStatus.CONFLICT)
+
+    async def patch(self, kind: Kind, namespace: str, name: str, change: Json) -> None:
+        await self.request(
+            "PATCH", kind.path(namespace, name), change, "application/strategic-merge-patch+json"
+        )
+
+    async def replace_status(self, kind: Kind, body: Json, status: Json) -> Json | None:
+        """The updated object, or None if it has changed since `body` was read."""
+        path = kind.path(body["metadata"]["namespace"], body["metadata"]["name"], "status")
+        return await self._json("PUT", path, body | {"status": status}, tolerate=HTTPStatus.CONFLICT)
+
+    async def delete(self, kind: Kind, namespace: str, name: str, uid: str) -> None:
+        # For Jobs the API's default is to orphan the Pods.
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        try:
+            await self.request("DELETE", kind.path(namespace, name), options)
+        except ApiError as error:
+            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                raise
+
+    async def request(
+        self, method: str, path: str, body: Json | None = None, content_type: str = "application/json"
+    ) -> bytes:
+        headers = {"Content-Type": content_type}
+        if bearer := (await self._configuration.auth_settings()).get("BearerToken"):
+            headers["Authorization"] = bearer["value"] or ""
+        url = self._configuration.host + path
+        response = await self._transport.call_api(
+            method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS
+        )
+        content: bytes = await response.read()
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            raise ApiError(response.status, content)
+        return content
+
+    async def _json(self, method: str, path: str, body: Json | None = None, *, tolerate: int) -> Json | None:
+        try:
+            answer: Json = json.loads(await self.request(method, path, body))
+        except ApiError as error:
+            if error.status == tolerate:
+                return None
+            raise
+        return answer

@@ -1,0 +1,33 @@
+"""One set of credentials, for our own requests and for kopf's watches."""
+
+import os
+from datetime import UTC, datetime, timedelta
+
+import kopf
+from kubernetes.aio import config
+from kubernetes.aio.client import Configuration
+
+# Service-account tokens rotate on disk. When kopf's copy expires it logs in again, and gets the current one.
+_LIFETIME = timedelta(minutes=10)
+
+
+async def load_configuration() -> Configuration:
+    configuration = Configuration()
+    if "KUBECONFIG" in os.environ:
+        await config.load_kube_config(client_configuration=configuration, persist_config=False)
+    else:
+        config.load_incluster_config(configuration)
+    return configuration
+
+
+async def connection_info(configuration: Configuration) -> kopf.ConnectionInfo:
+    bearer = (await configuration.auth_settings()).get("BearerToken")
+    return kopf.ConnectionInfo(
+        server=configuration.host,
+        ca_path=configuration.ssl_ca_cert,
+        insecure=not configuration.verify_ssl,
+        token=(bearer["value"] or "").split()[-1] if bearer else None,
+        certificate_path=configuration.cert_file,
+        private_key_path=configuration.key_file,
+        expiration=datetime.now(UTC) + _LIFETIME,
+    )

@@ -1,0 +1,47 @@
+"""Keeps a run's two NetworkPolicies in step with where its endpoints are."""
+
+import math
+import time
+
+from proctor.api.catalog import Catalog
+from proctor.api.report import Stage
+from proctor.controller import terms
+from proctor.controller.cluster.client import NETWORK_POLICIES, Client
+from proctor.controller.cluster.peers import bucket_urls, locate
+from proctor.controller.manifests.network_policy import Peer, network_policy
+from proctor.controller.observed.resources import Run
+
+_REFRESH_SECONDS = 60
+
+
+class Policies:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._peers: dict[str, Peer] = {}
+        self._checked_at = -math.inf
+
+    async def ensure(self, run: Run, catalog: Catalog) -> None:
+        if time.monotonic() - self._checked_at < _REFRESH_SECONDS:
+            return
+        owner, bucket = run.owner, run.binding.benchmark.storage.s3
+        for stage in Stage:
+            upstream = terms.upstream(run, catalog, stage)
+            urls = [
+                *([upstream.endpoint.base_url] if upstream else []),
+                *(bucket_urls(bucket) if bucket else []),
+            ]
+            peers = [await self._locate(owner.namespace, url) for url in urls]
+            wanted = network_policy(owner, stage, run.spec.network, peers)
+            name = wanted["metadata"]["name"]
+            if not (existing := await self._client.get(NETWORK_POLICIES, owner.namespace, name)):
+                await self._client.create(NETWORK_POLICIES, wanted)
+            elif existing["spec"] != wanted["spec"]:
+                await self._client.patch(NETWORK_POLICIES, owner.namespace, name, {"spec": wanted["spec"]})
+        self._checked_at = time.monotonic()
+
+    async def _locate(self, namespace: str, url: str) -> Peer:
+        peer = await locate(self._client, namespace, url)
+        # A look-up that fails now must not cut running tasks off.
+        if peer.addresses or peer.namespace or url not in self._peers:
+            self._peers[url] = peer
+        return self._peers[url]

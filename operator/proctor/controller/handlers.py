@@ -1,0 +1,49 @@
+"""kopf's part: it watches, and hands every event to the dispatcher. It writes nothing to any object."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import kopf
+from kubernetes.aio.client import Configuration
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.controller.cluster.client import BENCHMARKS, JOBS, PODS, RUNS, Kind
+from proctor.controller.cluster.credentials import connection_info
+from proctor.controller.dispatcher import Dispatcher
+
+
+def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.ConnectionInfo:
+        return await connection_info(configuration)
+
+    def watch(kind: Kind, receive: Callable[[Json, bool], None]) -> None:
+        @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=registry)
+        async def forward(event: kopf.RawEvent, **_: Any) -> None:
+            receive(cast(Json, event["object"]), event["type"] == "DELETED")
+
+    watch(BENCHMARKS, dispatcher.benchmark_changed)
+    watch(RUNS, dispatcher.run_changed)
+    watch(JOBS, dispatcher.job_changed)
+    watch(PODS, dispatcher.pod_changed)
+    return registry
+
+
+def kopf_settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False  # services post their own Events, on transitions only
+    settings.scanning.disabled = True  # our role may not watch CRDs or namespaces
+    # Load balancers drop idle connections without a word, so every wait is bounded.
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.networking.connect_timeout = 10
+    settings.networking.request_timeout = 60
+    settings.watching.chunk_size = 500
+    for kind in (JOBS, PODS):
+        settings.watching.label_selectors[kind.api_version, kind.plural] = (
+            f"{labels.MANAGED_BY}={labels.MANAGER}"
+        )
+    return settings

@@ -1,0 +1,46 @@
+"""Deterministic names: creating the same thing twice is a conflict, never a duplicate."""
+
+import hashlib
+import re
+
+from proctor.controller.observed.metadata import Owner
+from proctor.controller.observed.resources import Benchmark
+from proctor.controller.observed.tickets import AttemptKey, Hold, Ticket
+
+_MAX_NAME = 63  # a Job's name becomes a label value
+
+
+def result_name(run: Owner, key: AttemptKey) -> str:
+    # Short enough that its Jobs' names begin with it.
+    return _name(f"{run.name[:20]}-{key.task}", [run.uid, *key], _MAX_NAME - len("-verify-99"))
+
+
+def job_name(run: Owner, ticket: Ticket) -> str:
+    return f"{result_name(run, ticket.key)}-{ticket.stage}-{ticket.number}"[:_MAX_NAME]
+
+
+def probe_name(run: Owner, hold: Hold) -> str:
+    return _name(f"{run.name[:40]}-probe", [run.uid, hold.job])
+
+
+def index_job_name(benchmark: Benchmark) -> str:
+    owner = benchmark.owner
+    return _name(f"{owner.name[:40]}-index", [owner.uid, benchmark.generation, benchmark.reindex])
+
+
+def policy_name(run: Owner, stage: str) -> str:
+    return _name(f"{run.name[:40]}-{stage}", [run.uid])
+
+
+def volume_name(kind: str, object_name: str) -> str:
+    return _name(kind, [object_name])
+
+
+def label_value(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", text)[:_MAX_NAME].strip("._-")
+
+
+def _name(readable: str, identity: list[object], length: int = _MAX_NAME) -> str:
+    digest = hashlib.sha256("\0".join(map(str, identity)).encode()).hexdigest()[:10]
+    prefix = re.sub(r"[^a-z0-9]+", "-", readable.lower())[: length - len(digest) - 1].strip("-")
+    return f"{prefix}-{digest}"

@@ -1,0 +1,1 @@
+"""Small read-only views of cluster objects: the fields that decisions need, and no more."""

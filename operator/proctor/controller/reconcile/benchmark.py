@@ -1,0 +1,90 @@
+"""A Benchmark's status, from its index Job."""
+
+from datetime import datetime, timedelta
+
+from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus, BlockedTask, CatalogSummary
+from proctor.api.catalog import Catalog
+from proctor.api.reasons import Reason
+from proctor.api.report import Report
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.resources import Benchmark
+from proctor.controller.observed.scene import Scene
+from proctor.controller.reconcile.blame import fault, is_over
+from proctor.controller.reconcile.conditions import clip, find, restate
+from proctor.controller.reconcile.waiting import why_waiting
+
+_LISTED_BLOCKED_TASKS = 50
+_SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
+
+
+def was_lost(job: Job, scene: Scene) -> bool:
+    """The Job was taken away. Indexing is harmless to repeat, so that is no failure."""
+    pod = scene.pod(job)
+    if pod is None:
+        return job.over and job.confirmed
+    return job.gone or pod.gone or (pod.interruption is not None and is_over(pod, scene.now))
+
+
+def index_report(job: Job, scene: Scene) -> Report | None:
+    pod = scene.pod(job)
+    if not (pod and pod.ended):
+        return None
+    index = pod.container("index")
+    cause = " ".join(filter(None, [pod.reason, pod.message, index.reason, index.message]))
+    return index.report or fault(Reason.START_FAILED, f"the index Job failed: {cause}")
+
+
+def indexing(benchmark: Benchmark, job_name: str, job: Job | None, scene: Scene) -> BenchmarkStatus:
+    status = benchmark.status
+    if status.phase is BenchmarkPhase.FAILED and status.index_job == job_name:
+        return status  # the cause stays in sight while the Job is tried again
+    wait = why_waiting(job, scene, timedelta(), timedelta()) if job else None
+    if wait and wait.reason != Reason.STARTING:
+        return _status(benchmark, job_name, BenchmarkPhase.INDEXING, wait.reason, wait.message, scene.now)
+    message = f"Job {job_name} is reading the sources"
+    return _status(benchmark, job_name, BenchmarkPhase.INDEXING, Reason.INDEXING, message, scene.now)
+
+
+def failed(benchmark: Benchmark, job_name: str, report: Report, now: datetime) -> BenchmarkStatus:
+    return _status(benchmark, job_name, BenchmarkPhase.FAILED, report.reason, report.message, now)
+
+
+def retry_at(status: BenchmarkStatus, job: Job) -> datetime:
+    """The cause may be in a Secret or a file, whose mending we cannot see. The pause doubles each time."""
+    failure, ended_at = find(status.conditions, "Failed"), job.finished_at or job.created_at
+    assert failure
+    pause = min(max(ended_at - failure.last_transition_time, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+    return max(ended_at, failure.last_transition_time) + pause
+
+
+def ready(
+    benchmark: Benchmark, job_name: str, digest: str, catalog: Catalog, now: datetime
+) -> BenchmarkStatus:
+    blocked = [
+        BlockedTask(task=task.id, message=clip(task.blocked)) for task in catalog.tasks if task.blocked
+    ]
+    summary = CatalogSummary(
+        digest=digest,
+        suite=catalog.suite,
+        tasks=len(catalog.tasks),
+        sets={name: len(ids) for name, ids in catalog.sets.items()},
+        revisions=catalog.revisions,
+        blocked=len(blocked),
+        blocked_tasks=blocked[:_LISTED_BLOCKED_TASKS],
+    )
+    message = f"{summary.tasks} tasks" + (f", of which {len(blocked)} cannot run" if blocked else "")
+    status = _status(benchmark, job_name, BenchmarkPhase.READY, Reason.INDEXED, message, now)
+    return status.model_copy(update={"catalog": summary})
+
+
+def _status(
+    benchmark: Benchmark, job_name: str, phase: BenchmarkPhase, reason: str, message: str, now: datetime
+) -> BenchmarkStatus:
+    previous, generation = benchmark.status.conditions, benchmark.generation
+    truths = {"Ready": phase is BenchmarkPhase.READY, "Failed": phase is BenchmarkPhase.FAILED}
+    return BenchmarkStatus(
+        phase=phase,
+        observed_generation=generation,
+        index_job=job_name,
+        conditions=restate(previous, now, generation, reason, message, **truths),
+    )

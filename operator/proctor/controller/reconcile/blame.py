@@ -1,0 +1,113 @@
+"""How a solve or verify Job ended, and whose doing that was.
+
+The rule throughout: only evidence that the task cannot produce makes a failure the infrastructure's.
+"""
+
+from datetime import datetime, timedelta
+
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome, Report, Stage
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.pods import Pod
+from proctor.controller.observed.scene import Scene
+
+# A Pod on a dead node stays Terminating for ever.
+_OVERDUE = timedelta(seconds=30)
+_NOT_RUN = ("StartError", "ContainerCannotRun")
+_NODE_LOST = ("Unknown", "ContainerStatusUnknown")
+
+
+def fault(reason: str, message: str) -> Report:
+    return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)
+
+
+def is_over(pod: Pod, now: datetime) -> bool:
+    return pod.ended or pod.gone or (pod.delete_by is not None and now > pod.delete_by + _OVERDUE)
+
+
+def verdict(job: Job, stage: Stage, scene: Scene) -> Report | None:
+    """None while the Job may still come to something."""
+    pod, preempted = scene.pod(job), _was_preempted(job, scene)
+    if pod is None:
+        return _preemption() if preempted else _without_evidence(job, stage)
+    if not is_over(pod, scene.now):
+        return None
+    if _ended_by_itself(pod):
+        return _own_ending(pod, stage)
+    if preempted:
+        return _preemption()
+    if pod.reason == "Evicted" and not pod.interruption and pod.container("preflight").exit_code == 0:
+        return Report(outcome=stage.failure, reason=Reason.DISK_LIMIT_EXCEEDED, message=pod.message)
+    return _failed_start(pod) or _loss(pod)
+
+
+def _was_preempted(job: Job, scene: Scene) -> bool:
+    """A queue suspended the Job after admitting it. That deletes the Pod and counts no failure.
+
+    If we were away and saw no Pod go, the edits of the Job's spec still tell: admitted, suspended, admitted.
+    """
+    pods = len(scene.pods.get(job.uid, ()))
+    return pods > 1 or job.generation > 3 or (job.suspended and (pods > 0 or job.generation > 2))
+
+
+def _preemption() -> Report:
+    return fault(Reason.PREEMPTED, "the queue took back the Job's place")
+
+
+def _without_evidence(job: Job, stage: Stage) -> Report | None:
+    if not (job.over and job.confirmed):
+        return None
+    if job.succeeded and stage is Stage.SOLVE:
+        # The agent was done. The verify Job finds the report, or its absence, in the storage.
+        return Report(reason=Reason.REPORT_LOST)
+    return fault(Reason.POD_LOST, f"the {'Job' if job.gone else 'Pod'} was removed before its end was seen")
+
+
+def _ended_by_itself(pod: Pod) -> bool:
+    """The task ran, and ended before anybody else set out to end it."""
+    task = pod.container("task")
+    if task.finished_at is None or task.reason in (*_NOT_RUN, *_NODE_LOST):
+        return False
+    if pod.reason == "Evicted" and not pod.interruption:
+        return task.exit_code == 0 and pod.container("collect").report is not None
+    if task.exit_code == 0 or task.reason == "OOMKilled":  # the supervisor never exits 0 when told to stop
+        return True
+    return pod.interruption is None or task.finished_at < pod.interruption.at
+
+
+def _own_ending(pod: Pod, stage: Stage) -> Report:
+    collect = pod.container("collect")
+    if (report := collect.report) is None:
+        if collect.reason == "OOMKilled":
+            message = "what the task left is too much to read"
+            return Report(outcome=stage.failure, reason=Reason.COLLECT_FAILED, message=message)
+        return _loss(pod)
+    out_of_memory = pod.container("task").reason == "OOMKilled"
+    if out_of_memory and report.outcome is None:
+        update = {"reason": Reason.AGENT_OUT_OF_MEMORY, "message": "the agent ran out of memory"}
+        return report.model_copy(update=update)
+    if out_of_memory and report.outcome is stage.failure:
+        return report.model_copy(update={"message": f"{report.message} (the task ran out of memory)"})
+    return report
+
+
+def _failed_start(pod: Pod) -> Report | None:
+    for name in ("stage", "preflight"):
+        if (report := pod.container(name).report) and report.outcome:
+            return report
+    if pod.interruption:
+        return None
+    if pod.reason == "UnexpectedAdmissionError":  # the node could not hand over the device
+        return fault(Reason.GPU_BROKEN, pod.message)
+    for name in ("stage", "agent", "preflight", "task"):
+        container = pod.container(name)
+        if container.exit_code and container.reason not in _NODE_LOST:
+            cause = container.message if container.reason in _NOT_RUN else f"exit code {container.exit_code}"
+            return fault(Reason.START_FAILED, f"container {name} failed: {container.reason}: {cause}")
+    return fault(Reason.START_FAILED, f"{pod.reason}: {pod.message}") if pod.reason else None
+
+
+def _loss(pod: Pod) -> Report:
+    if pod.interruption:
+        return fault(Reason.DISRUPTED, pod.interruption.message)
+    return fault(Reason.POD_LOST, f"Pod {pod.name} ended without a report; its node may have restarted")

@@ -1,0 +1,105 @@
+"""The record of a try, and of a whole attempt."""
+
+from datetime import datetime
+from functools import reduce
+from operator import add
+
+from proctor.api.catalog import Task
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome, Report, Stage, Usage
+from proctor.api.result import Durations, Hardware, ResultSpec, Try
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.pods import Container, Pod
+from proctor.controller.observed.resources import Run
+from proctor.controller.observed.scene import Scene
+from proctor.controller.observed.tickets import Ticket
+from proctor.controller.reconcile.conditions import clip, stamp
+from proctor.storage.layout import attempt_folder, try_folder
+
+
+def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at: datetime | None) -> Try:
+    """`at` is when the operator ended the try, if it was the operator."""
+    pod = scene.pod(job)
+    task, collect = (pod.container(name) if pod else Container() for name in ("task", "collect"))
+    collected = collect.report
+    folder = attempt_folder(run.owner.uid, ticket.task, ticket.attempt)
+    may_have_files = task.started_at is not None or pod is None
+    return Try(
+        stage=ticket.stage,
+        number=ticket.number,
+        job=job.name,
+        outcome=report.outcome,
+        reason=report.reason,
+        message=clip(report.message),
+        score=report.score,
+        details=report.details if report.outcome is not Outcome.INFRASTRUCTURE_FAILED else {},
+        created_at=job.created_at,
+        started_at=task.started_at,
+        finished_at=stamp(at) if at else task.finished_at or _last_sign_of_life(job, pod),
+        hardware=_hardware(pod, scene) if pod else Hardware(),
+        image_id=task.image_id or None,
+        usage=collected.usage if collected else None,  # an interrupted try was paid for too
+        files=try_folder(folder, ticket.stage, ticket.number, job.uid) if may_have_files else None,
+        submission_digest=report.digest,
+    )
+
+
+def _last_sign_of_life(job: Job, pod: Pod | None) -> datetime:
+    moments = [job.created_at, job.finished_at]
+    if pod:
+        moments += [container.finished_at for container in pod.containers.values()]
+        moments += [pod.interruption.at] if pod.interruption else []
+    return max(filter(None, moments))
+
+
+def _hardware(pod: Pod, scene: Scene) -> Hardware:
+    report = pod.container("preflight").report
+    facts = Hardware.model_validate(report.details if report else {})
+    product = scene.gpu_products.get(pod.node or "", facts.gpu_name) if facts.gpu_name else None
+    return facts.model_copy(update={"node": pod.node, "gpu_product": product})
+
+
+def result_of(run: Run, task: Task, ticket: Ticket, ending: Report | Try) -> ResultSpec:
+    """The attempt's result. Every try that it had is on the ticket."""
+    assert ending.outcome, "a saved submission is not the end of an attempt"
+    tries, solved = ticket.history, ticket.solved
+    graded = solved is not None and ending.outcome in (Outcome.SCORED, Outcome.VERIFIER_FAILED)
+    remarks = [ending.message, solved.message if solved and graded else ""]
+    return ResultSpec(
+        task=ticket.task,
+        attempt=ticket.attempt,
+        outcome=ending.outcome,
+        score=ending.score if ending.outcome is Outcome.SCORED else None,
+        reason=ending.reason,
+        message=clip("; ".join(filter(None, remarks))),
+        details=(solved.details if solved else {}) | ending.details,
+        category=task.category,
+        seconds=_durations(tries),
+        hardware=tries[-1].hardware if tries else Hardware(),
+        image=task.image,
+        verifier_digest=task.verifier,
+        usage=_usage(tries, Stage.SOLVE),
+        judge_usage=_usage(tries, Stage.VERIFY),
+        files=attempt_folder(run.owner.uid, ticket.task, ticket.attempt) if ticket.earlier else None,
+        tries=tries,
+        inherited_from=run.binding.lineage[0].name if solved and solved in ticket.inherited else None,
+    )
+
+
+def cancellation() -> Report:
+    return Report(outcome=Outcome.CANCELLED, reason=Reason.CANCELLED, message="the run was cancelled")
+
+
+def _durations(tries: list[Try]) -> Durations:
+    seconds = {"waiting": 0.0, Stage.SOLVE: 0.0, Stage.VERIFY: 0.0}
+    for past in tries:
+        started_at = past.started_at or past.finished_at
+        seconds["waiting"] += (started_at - past.created_at).total_seconds()
+        seconds[past.stage] += (past.finished_at - started_at).total_seconds()
+    # The clocks of the API server and of a node may differ.
+    return Durations(**{phase: max(round(amount), 0) for phase, amount in seconds.items()})
+
+
+def _usage(tries: list[Try], stage: Stage) -> Usage | None:
+    usages = [past.usage for past in tries if past.stage is stage and past.usage]
+    return reduce(add, usages) if usages else None

@@ -1,0 +1,42 @@
+"""Which failures get another try, and when."""
+
+from datetime import datetime, timedelta
+
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome, Stage
+from proctor.controller.observed.tickets import Ticket
+
+# Another Job would meet the same wall.
+_LASTING = (Reason.NO_MATCHING_NODE, Reason.JOB_REJECTED)
+_PAUSE = timedelta(seconds=10)
+
+
+def next_ticket(ticket: Ticket, limit: int, may_solve: bool) -> Ticket | None:
+    """The Job that follows the last try on the ticket, or None if the attempt has ended."""
+    last = ticket.earlier[-1]
+    if last.outcome is None:
+        return ticket.at(Stage.VERIFY)
+    if last.outcome is not Outcome.INFRASTRUCTURE_FAILED or last.reason in _LASTING:
+        return None
+    if _strikes(ticket) > limit and last.reason != Reason.SECRET_MISSING:
+        return None
+    if last.reason == Reason.SUBMISSION_MISSING:
+        return ticket.at(Stage.SOLVE) if may_solve else None
+    return ticket
+
+
+def not_before(ticket: Ticket) -> datetime | None:
+    """The first retry is immediate. Later ones leave a fault time to pass."""
+    last = ticket.earlier[-1]
+    repeats = _strikes(ticket) - 1
+    return last.finished_at + _PAUSE * repeats if last.outcome and repeats > 0 else None
+
+
+def _strikes(ticket: Ticket) -> int:
+    """Faults so far in the stage of the last try. Waiting for a Secret is none: nothing has run."""
+    return sum(
+        past.stage is ticket.earlier[-1].stage
+        and past.outcome is Outcome.INFRASTRUCTURE_FAILED
+        and past.reason != Reason.SECRET_MISSING
+        for past in ticket.earlier
+    )

@@ -1,0 +1,127 @@
+"""The reconciler: what a run is missing, given what exists.
+
+It keeps nothing between calls, and its work grows with the window and not with the run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome, Stage
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.tickets import AttemptKey, Hold, Ticket
+from proctor.controller.reconcile import retries
+from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
+from proctor.controller.reconcile.attempts import Flight, flights
+from proctor.controller.reconcile.holds import Holds, find_holds
+from proctor.controller.reconcile.records import cancellation, result_of, try_of
+from proctor.controller.reconcile.snapshot import Snapshot
+from proctor.controller.reconcile.waiting import Wait
+
+KEPT_FAILED_JOBS = 5  # their Pods' logs can show what the stored files do not
+_BATCH = 100  # results written in one pass where no Job is involved, so that other runs get their turn
+
+
+@dataclass(frozen=True)
+class Decision:
+    actions: list[Action] = field(default_factory=list)
+    in_flight: int = 0
+    waits: list[tuple[str, Wait]] = field(default_factory=list)  # by task id
+    holds: list[Hold] = field(default_factory=list)
+    done: bool = False
+
+
+def decide(snapshot: Snapshot) -> Decision:
+    tally, jobs = snapshot.tally, snapshot.scene.jobs
+    flying = flights(snapshot)
+    actions: list[Action] = [DeleteJob(job) for job in _spent_jobs(snapshot, flying)]
+    if tally.recorded == tally.total:
+        actions += [DeleteJob(job) for job in jobs if job.hold and not job.gone]
+        return Decision(actions, done=not actions)
+    if snapshot.run.spec.cancel:
+        return Decision([*actions, *_cancel(snapshot, flying)], len(flying))
+
+    holds = find_holds([flight.ended for flight in flying.values() if flight.ended], jobs)
+    actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent)]
+    waits = []
+    for key, flight in flying.items():
+        step = _advance(snapshot, flight, holds)
+        if isinstance(step, Wait):
+            waits.append((key.task, step))
+        elif step:
+            actions.append(step)
+    actions += map(Record, islice(snapshot.inheritance.results.values(), _BATCH))
+    actions += _start_attempts(snapshot, flying, holds)
+    return Decision(actions, len(flying), waits, list(holds.active.values()))
+
+
+def _advance(snapshot: Snapshot, flight: Flight, holds: Holds) -> Action | Wait | None:
+    if flight.ended is None:
+        return flight.wait
+    run, ended, ticket = snapshot.run, flight.ended, flight.ticket.after(flight.ended)
+    following = retries.next_ticket(ticket, run.spec.retries.limit, may_solve=not run.spec.agent.replay)
+    if following is None:
+        if any(hold.job == ended.job for hold in holds.unprobed):
+            return None  # first the probe: this Job is the only evidence that the run is held
+        return Record(result_of(run, snapshot.tally.tasks[ticket.task], ticket, ended))
+    if hold := holds.active.get(following.stage):
+        return Wait(hold.reason, hold.message)
+    if (due := retries.not_before(following)) and snapshot.scene.now < due:
+        return Wait(Reason.RETRYING, f"after {ended.reason}: {ended.message}", due)
+    return StartJob(following)
+
+
+def _start_attempts(snapshot: Snapshot, flying: dict[AttemptKey, Flight], holds: Holds) -> Iterator[StartJob]:
+    """Fills the two windows. An attempt keeps its place until it has a result, so grading never queues."""
+    spec, inheritance = snapshot.run.spec, snapshot.inheritance
+    if spec.suspend or holds.active:
+        return
+    for needs_gpu, window in ((True, spec.gpu.parallelism), (False, spec.parallelism)):
+        unrecorded = snapshot.tally.open[needs_gpu]
+        room = window - sum(key in unrecorded for key in flying)
+        unstarted = (key for key in unrecorded if key not in flying and key not in inheritance.results)
+        for key in islice(unstarted, max(room, 0)):
+            yield StartJob(_first_ticket(snapshot, key))
+
+
+def _first_ticket(snapshot: Snapshot, key: AttemptKey) -> Ticket:
+    return snapshot.inheritance.tickets.get(key) or Ticket(
+        task=key.task, attempt=key.attempt, stage=Stage.SOLVE
+    )
+
+
+def _cancel(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterator[Record]:
+    """Gives every attempt a result. A verdict that is already in stands, and so does a saved submission."""
+    run, tally, scene = snapshot.run, snapshot.tally, snapshot.scene
+    for key, flight in flying.items():
+        last = flight.ended or try_of(run, flight.job, flight.ticket, cancellation(), scene, scene.now)
+        ending = cancellation() if last.outcome in (None, Outcome.INFRASTRUCTURE_FAILED) else last
+        yield Record(result_of(run, tally.tasks[key.task], flight.ticket.after(last), ending))
+    for key in islice((key for key in chain(*tally.open.values()) if key not in flying), _BATCH):
+        inherited = snapshot.inheritance.results.get(key)
+        yield Record(
+            inherited or result_of(run, tally.tasks[key.task], _first_ticket(snapshot, key), cancellation())
+        )
+
+
+def _spent_jobs(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterator[Job]:
+    """Jobs whose try is on record, in a result or on a later Job's ticket."""
+    kept = 0
+    for job in sorted(snapshot.scene.jobs, key=lambda job: (job.created_at, job.name)):
+        if job.gone or not job.ticket:
+            continue
+        pod = snapshot.scene.pod(job)
+        ran_to_its_end = pod is not None and pod.ended and not job.suspended
+        if flight := flying.get(job.ticket.key):
+            # An ended Job stays until the result: should its successor be deleted, it still has the history.
+            if job is not flight.job and not ran_to_its_end:
+                yield job
+        elif ran_to_its_end and kept < KEPT_FAILED_JOBS and _failed(snapshot, job.ticket.key):
+            kept += 1
+        else:
+            yield job
+
+
+def _failed(snapshot: Snapshot, key: AttemptKey) -> bool:
+    return snapshot.tally.outcome(key) not in (Outcome.SCORED, Outcome.CANCELLED)

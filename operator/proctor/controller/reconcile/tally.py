@@ -1,0 +1,53 @@
+"""A run's results so far, kept small and up to date one result at a time."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Mapping
+
+from proctor.api.catalog import Task
+from proctor.api.report import Outcome, Usage
+from proctor.api.result import ResultSpec
+from proctor.benchmarks.interface import Graded
+from proctor.controller.observed.tickets import AttemptKey
+
+
+class Tally:
+    def __init__(self, tasks: Mapping[str, Task], attempts: int) -> None:
+        self.tasks = tasks
+        self.total = len(tasks) * attempts
+        self.results: dict[str, list[Graded | None]] = {task_id: [None] * attempts for task_id in tasks}
+        self.outcomes: Counter[Outcome] = Counter()
+        self.usage = Usage()
+        self.timed_gpu_products: set[str] = set()
+        # Attempts with no result, by whether they need a GPU. The longest come first, so that none of
+        # them is left to run alone at the end. An OrderedDict finds its first key at once after deletions.
+        self.open: dict[bool, OrderedDict[AttemptKey, None]] = {True: OrderedDict(), False: OrderedDict()}
+        for task in sorted(tasks.values(), key=_length, reverse=True):
+            keys = (AttemptKey(task.id, attempt) for attempt in range(1, attempts + 1))
+            self.open[bool(task.resources.gpus)].update(dict.fromkeys(keys))
+
+    def is_open(self, key: AttemptKey) -> bool:
+        return key in self.open[False] or key in self.open[True]
+
+    @property
+    def recorded(self) -> int:
+        return self.outcomes.total()
+
+    def add(self, result: ResultSpec) -> None:
+        if not self.is_open(key := AttemptKey(result.task, result.attempt)):
+            return
+        task = self.tasks[key.task]
+        del self.open[bool(task.resources.gpus)][key]
+        self.results[key.task][key.attempt - 1] = Graded(result.outcome, result.score, result.reason)
+        self.outcomes[result.outcome] += 1
+        if result.usage:
+            self.usage += result.usage
+        if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
+            self.timed_gpu_products.add(result.hardware.gpu_product)
+
+    def outcome(self, key: AttemptKey) -> Outcome | None:
+        graded = self.results[key.task][key.attempt - 1]
+        return graded.outcome if graded else None
+
+
+def _length(task: Task) -> tuple[int, int]:
+    return task.solve.timeout_seconds, task.verify.timeout_seconds

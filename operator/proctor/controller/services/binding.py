@@ -1,0 +1,41 @@
+"""Reads what a new run refers to, and binds it."""
+
+from proctor.api.reasons import Reason
+from proctor.api.run import Binding
+from proctor.controller.cluster.client import BENCHMARKS, RUNS
+from proctor.controller.context import Context
+from proctor.controller.observed.resources import Benchmark, Run
+from proctor.controller.reconcile.admission import NotYetError, bind, ready_catalog
+from proctor.controller.reconcile.lineage import Earlier
+from proctor.errors import ProctorError
+
+
+async def find_binding(context: Context, run: Run) -> Binding:
+    namespace, name = run.owner.namespace, run.spec.benchmark_ref.name
+    if not (body := await context.client.get(BENCHMARKS, namespace, name)):
+        message = f"there is no Benchmark {name} in namespace {namespace}; the run starts once it is applied"
+        raise NotYetError(Reason.BENCHMARK_NOT_FOUND, message)
+    benchmark = Benchmark.of(body)
+    digest = ready_catalog(run.spec, benchmark).digest
+    if not (catalog := await context.catalogs.load(namespace, digest, keeper=run.owner)):
+        raise NotYetError(Reason.CATALOG_MISSING, f"the catalog of Benchmark {name} is being made again")
+    return bind(run, benchmark, catalog, await _earlier(context, run), context.settings)
+
+
+async def _earlier(context: Context, run: Run) -> Earlier | None:
+    if not (reference := run.spec.continue_from or run.spec.agent.replay):
+        return None
+    namespace, name = run.owner.namespace, reference.run
+    if name == run.owner.name:
+        raise ProctorError(Reason.INVALID_SPEC, "a run cannot continue or replay itself; give it a new name")
+    if not (body := await context.client.get(RUNS, namespace, name)):
+        raise NotYetError(Reason.EARLIER_RUN_MISSING, f"there is no run {name} in namespace {namespace}")
+    past = Run.of(body)
+    if not past.status.phase.ended:
+        raise NotYetError(
+            Reason.EARLIER_RUN_NOT_ENDED, f"run {name} has not ended; wait for it, or cancel it"
+        )
+    catalog = past.status.binding and await context.catalogs.load(namespace, past.binding.catalog_digest)
+    if not catalog:
+        raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"run {name} has no work to build on; start afresh")
+    return Earlier(past, catalog)

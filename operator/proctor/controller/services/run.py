@@ -1,0 +1,166 @@
+"""Takes an EvaluationRun from its spec to its final status."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from proctor.api.base import Json
+from proctor.api.reasons import Reason
+from proctor.api.report import Stage
+from proctor.api.result import ResultSpec
+from proctor.api.run import RunPhase
+from proctor.controller.cluster.client import RUNS, ApiError
+from proctor.controller.cluster.policies import Policies
+from proctor.controller.cluster.results import read_result, write_result
+from proctor.controller.context import Context
+from proctor.controller.manifests.run_jobs import probe_job, task_job
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.resources import Run
+from proctor.controller.observed.tickets import Ticket
+from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
+from proctor.controller.reconcile.blame import fault
+from proctor.controller.reconcile.conditions import stamp
+from proctor.controller.reconcile.records import result_of
+from proctor.controller.reconcile.run import Decision, decide
+from proctor.controller.reconcile.snapshot import Snapshot
+from proctor.controller.reconcile.status import in_phase, status_of, stopped_by
+from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
+from proctor.controller.services.binding import find_binding
+from proctor.controller.services.progress import Progress, load_progress
+from proctor.errors import ProctorError
+
+_UNBOUND_SECONDS = 5.0
+_STATUS_SECONDS = 1.0  # the least time between two status writes
+_STATUS_SECONDS_PER_ATTEMPT = 0.001  # aggregation reads every result, so a large run does it less often
+
+
+class RunService(Service):
+    kind = RUNS
+
+    def __init__(self, context: Context, body: Json) -> None:
+        super().__init__(context, body)
+        self._policies = Policies(context.client)
+        self._progress: Progress | None = None
+        self._parsed: tuple[Json, Run] | None = None
+        self._status_due = 0.0
+
+    @property
+    def run(self) -> Run:
+        if not self._parsed or self._parsed[0] is not self.subject.body:
+            self._parsed = self.subject.body, Run.of(self.subject.body)
+        return self._parsed[1]
+
+    async def reconcile(self) -> float:
+        basis, run = self.subject.body, self.run
+        if run.status.phase.ended:
+            self._progress = None
+            return IDLE_SECONDS
+        try:
+            return await (self._advance if run.status.binding else self._bind)(basis, run)
+        except ProctorError as cause:
+            status = stopped_by(cause, run, datetime.now(UTC))
+        await self.subject.write_status(basis, status)
+        return _UNBOUND_SECONDS
+
+    async def _bind(self, basis: Json, run: Run) -> float:
+        binding, now = await find_binding(self.context, run), datetime.now(UTC)
+        status = in_phase(run, RunPhase.RUNNING, Reason.RUNNING, "the run is bound to its catalog", now)
+        await self.subject.write_status(
+            basis, status.model_copy(update={"binding": binding, "start_time": stamp(now)})
+        )
+        return 0
+
+    async def _advance(self, basis: Json, run: Run) -> float:
+        self._progress = progress = self._progress or await load_progress(self.context, run)
+        tally = progress.tally
+
+        def matters(job: Job) -> bool:
+            return job.ticket is not None and tally.is_open(job.ticket.key)
+
+        product_label = self.context.settings.gpu.product_label if tally.open[True] else None
+        scene = await self.lookout.look(matters, product_label)
+        snapshot = Snapshot(run, progress.catalog, tally, scene, progress.inheritance)
+        decision = decide(snapshot)
+        status = (
+            status_of(snapshot, decision, progress.departures) if self._is_status_due(run, decision) else None
+        )
+        refusal = await self._perform_all(snapshot, progress, decision.actions)
+        self.lookout.children.forget_gone(
+            needed={uid for uid, job in self.lookout.children.jobs.items() if matters(job)}
+        )
+        if refusal:
+            status = in_phase(run, run.status.phase, Reason.API_REFUSED, refusal.message, scene.now)
+        if status:
+            self._status_due = time.monotonic() + max(
+                _STATUS_SECONDS, tally.total * _STATUS_SECONDS_PER_ATTEMPT
+            )
+            await self.subject.write_status(basis, status)
+        if refusal:
+            raise refusal
+        if decision.actions:
+            return 0
+        if not status:
+            return self._status_due - time.monotonic()
+        return WATCHFUL_SECONDS if decision.waits else IDLE_SECONDS
+
+    def _is_status_due(self, run: Run, decision: Decision) -> bool:
+        edited = run.status.observed_generation != run.generation
+        return decision.done or edited or time.monotonic() >= self._status_due
+
+    async def _perform_all(
+        self, snapshot: Snapshot, progress: Progress, actions: list[Action]
+    ) -> ApiError | None:
+        """Returns a refusal that the user has to mend, such as a quota's. Passing faults are raised."""
+        try:
+            await self._policies.ensure(snapshot.run, snapshot.catalog)  # before any Pod exists
+            performed = (self._perform(snapshot, progress, action) for action in actions)
+            for outcome in await asyncio.gather(*performed, return_exceptions=True):
+                if outcome:
+                    raise outcome
+        except ApiError as error:
+            if not error.is_refusal:
+                raise
+            return error
+        return None
+
+    async def _perform(self, snapshot: Snapshot, progress: Progress, action: Action) -> None:
+        match action:
+            case StartJob(ticket):
+                await self._start(snapshot, progress, ticket)
+            case StartProbe(hold):
+                await self.lookout.children.create(
+                    probe_job(snapshot.run, snapshot.catalog, hold, self.context.settings)
+                )
+            case Record(result):
+                await self._record(progress, result)
+            case DeleteJob(job):
+                await self.lookout.children.delete(job)
+
+    async def _start(self, snapshot: Snapshot, progress: Progress, ticket: Ticket) -> None:
+        run, task, settings = snapshot.run, snapshot.tally.tasks[ticket.task], self.context.settings
+        retried = ticket.earlier[-1] if ticket.earlier and ticket.earlier[-1].outcome else None
+        # Only a live read shows that no other operator, such as one that is being replaced, has finished it.
+        if (ticket.stage is Stage.SOLVE or retried) and (
+            result := await read_result(self.context.client, run.owner, ticket.key)
+        ):
+            return progress.add(result)
+        try:
+            await self.lookout.children.create(
+                task_job(run, snapshot.catalog, task, ticket, settings, snapshot.scene.gpu_products)
+            )
+        except ApiError as error:
+            if error.status not in (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.BAD_REQUEST):
+                raise
+            return await self._record(
+                progress, result_of(run, task, ticket, fault(Reason.JOB_REJECTED, error.message))
+            )
+        if retried:
+            await self.subject.announce(
+                Reason.RETRYING, f"{task.id} after {retried.reason}: {retried.message}"
+            )
+        return None
+
+    async def _record(self, progress: Progress, result: ResultSpec) -> None:
+        if standing := await write_result(self.context.client, self.owner, result):
+            progress.add(standing)
