@@ -57,7 +57,7 @@ lint: setup ## Check style, types, import direction and generated files
 
 test: test-unit test-control-plane test-cluster ## Set everything up and run all three test tiers
 
-test-unit: setup ## Run the tests that need no cluster
+test-unit: tools ## Run the tests that need no cluster
 	$(PYTEST) tests/unit
 
 test-control-plane: tools ## Run the tests on a real control plane with scripted Pods

@@ -20,9 +20,7 @@ def up() -> None:
             python = background.submit(stand_ins.build_python)
             _start_node()
             images.load(stand_ins.PYTHON, python.result())
-        values = release.build_and_load_images()
-        if (LOCAL.parent / "charts/proctor/Chart.yaml").exists():
-            release.install_chart(values)
+        release.install_chart(release.build_and_load_images())
 
 
 def down() -> None:

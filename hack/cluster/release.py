@@ -15,7 +15,7 @@ class ShippedImage:
     name: str
     dockerfile: str
     chart_value: str
-    """The chart's value that holds this image's `repository` and `tag`, or an agent image's whole name."""
+    """The chart's value that holds this image's `repository` and `tag`."""
 
 
 SHIPPED_IMAGES = [
@@ -32,10 +32,7 @@ def build_and_load_images() -> dict[str, str]:
             image_id = builder.build(image.name, ROOT, ROOT / image.dockerfile)
             tag = image_id[:12]
             images.load(f"{image.name}:{tag}", image_id)
-        if image.chart_value.startswith("agentImages."):
-            values[image.chart_value] = f"{image.name}:{tag}"
-        else:
-            values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
+        values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
     return values
 
 
