@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from proctor.cli import score, seal, summarize, unseal
 from proctor.errors import ProctorError
 
 app = typer.Typer(
@@ -14,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(score.app, name="score")
+app.command()(seal.seal)
+app.command()(unseal.unseal)
+app.command()(summarize.summarize)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import urllib.request
 from datetime import UTC, datetime
 from http.client import HTTPException
 from pathlib import Path
+from typing import cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
@@ -36,13 +37,19 @@ def fetch_key(name: str, namespace: str, kubeconfig: Path | None, context: str |
     controller = f"the Sealed Secrets controller {namespace}/{name}"
     try:
         file = str(kubeconfig) if kubeconfig else None
-        with kubernetes.config.new_client_from_config(file, context) as client:  # type: ignore[no-untyped-call]
+        with kubernetes.config.new_client_from_config(file, context) as client:
             core = kubernetes.client.CoreV1Api(client)
             service = core.read_namespaced_service(name, namespace, _request_timeout=_TIMEOUT_SECONDS)
             port = service.spec.ports[0].name if service.spec and service.spec.ports else None
-            pem = core.connect_get_namespaced_service_proxy_with_path(
-                f"http:{name}:{port or ''}", namespace, "v1/cert.pem", _request_timeout=_TIMEOUT_SECONDS
+            # Unread, because the client refuses to decode a PEM file's content type.
+            response = core.connect_get_namespaced_service_proxy_with_path(
+                f"http:{name}:{port or ''}",
+                namespace,
+                "v1/cert.pem",
+                _preload_content=False,
+                _request_timeout=_TIMEOUT_SECONDS,
             )
+            pem = cast(urllib3.HTTPResponse, response).read(_MAX_BYTES)
     except kubernetes.client.ApiException as error:
         raise ProctorError(
             "NoCertificate",
@@ -54,7 +61,7 @@ def fetch_key(name: str, namespace: str, kubeconfig: Path | None, context: str |
             "NoCertificate",
             f"cannot reach the cluster: {error}; check --kubeconfig and --context, or give --cert",
         ) from error
-    return _public_key(pem.encode(), controller)
+    return _public_key(pem, controller)
 
 
 def _public_key(pem: bytes, origin: str) -> RSAPublicKey:
