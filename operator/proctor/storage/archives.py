@@ -1,5 +1,6 @@
 """Folders as tar streams, in constant memory."""
 
+import os
 import shutil
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,10 @@ def trusted_entries(root: Path, skip: frozenset[str] = frozenset()) -> Iterator[
         for path in sorted(folder.iterdir()):
             if path.name in skip:
                 continue
+            if path.is_symlink() and folder.resolve().is_relative_to(os.path.realpath(path)):
+                raise ProctorError(
+                    "BrokenLink", f"{path} is a loop of links: it leads to a folder above itself"
+                )
             if not path.exists():
                 raise ProctorError("BrokenLink", f"{path} is a link to {path.readlink()}, which is missing")
             status = path.stat()

@@ -16,7 +16,7 @@ X = hashlib.sha256(b"x").hexdigest()
     "text",
     [
         f"{X}  a b\n",
-        f"{X} *a b",
+        f"{X} *a b  ",
         f"\ufeff{X.upper()}  ./a b\r\n\r\n",
         f"# made by hand\n{X} a b\n",
         f"{X}\ta b",

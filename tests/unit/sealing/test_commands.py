@@ -129,6 +129,7 @@ def test_sealing_again_drops_a_removed_task(suite, tmp_path):
         (lambda task: shutil.rmtree(task / "tests"), "test.sh is missing"),
         (lambda task: (task / "task.toml").write_text("[metadata]\njudge = 'maybe'"), "judge"),
         (lambda task: (task / "environment/key").symlink_to("../tests/test.sh"), "published unsealed"),
+        (lambda task: (task / "instruction.md").write_text("# canary\n\n"), "has no instruction"),
         (lambda task: shutil.rmtree(task), "has no task"),
     ],
 )

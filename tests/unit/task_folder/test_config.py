@@ -38,7 +38,7 @@ def test_old_spellings_a_uid_and_a_windows_editor_are_understood(tmp_path):
         ("[environment]\nworkdir = 'app'", r"environment\.workdir"),
         ("[agent]\ntimeout_sec = inf", r"agent\.timeout_sec"),
         ("agent = 5", "agent"),
-        ("\n[agent", "task.toml: Expected"),
+        ("\n[agent", "task.toml: it is not valid TOML"),
         ("a = " + "[" * 5000, "task.toml"),
         ("a = 1".encode("utf-16"), "save the file as UTF-8"),
     ],

@@ -65,12 +65,18 @@ def test_inputs_go_where_docker_would_copy_them(text, placements, environment):
         ("COPY --parents data/a.csv /x", "--parents"),
         ("COPY data $HOME/data", "HOME"),
         ("COPY data", "no target"),
+        ("RUN cat <<EOF\nCOPY data /d", "never ends"),
         ("ENV A=xx\n" + "ENV A=$A$A\n" * 40, "characters"),
     ],
 )
 def test_what_only_a_build_can_do_is_named(text, cause, environment):
     with pytest.raises(NeedsBuildError, match=cause):
         placed(environment, text)
+
+
+def test_an_empty_dockerfile_is_not_a_task_without_inputs():
+    with pytest.raises(NeedsBuildError, match="no FROM"):
+        parse("", "/")
 
 
 def test_variables_follow_dockers_quoting_and_never_break_the_images_path():
@@ -123,7 +129,9 @@ LINES = st.builds(lambda keyword, pieces: keyword + "".join(pieces), KEYWORDS, s
 @given(st.lists(LINES, max_size=4).map("\n".join))
 def test_any_dockerfile_is_refused_or_copies_from_within_its_folder(environment, text):
     with contextlib.suppress(NeedsBuildError):
-        assert all(name and "=" not in name and "\0" not in name for name in parse(text, "/").env)
+        assert all(
+            name and "=" not in name and "\0" not in name for name in parse("FROM x\n" + text, "/").env
+        )
         for source, target in placed(environment, text):
             assert (environment / source).resolve().is_relative_to(environment)
             assert target.startswith("/")

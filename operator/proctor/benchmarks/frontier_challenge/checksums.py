@@ -30,6 +30,8 @@ def verify_checksums(root: Path) -> None:
     if not listing.exists() and not listing.is_symlink():
         return
     for name, digest in read_checksums(listing):
+        if not (root / name).exists():
+            name = name.rstrip()  # an editor's trailing spaces
         file = root / name
         if name == _DATASET_CARD or (fnmatchcase(name, _IMAGE_ARCHIVE) and not file.exists()):
             continue

@@ -49,8 +49,7 @@ def publish(name: str, tasks: list[Path], out: Path, seal: Sealer) -> None:
 def _publish_task(task: Path, out: Path, seal: Sealer) -> Listing:
     require(task, *SOLVE_FILES)
     config = read_config(task)
-    if not read_instruction(task):
-        raise invalid(task / "instruction.md", "it is empty")
+    read_instruction(task)  # so that its faults show now, not when the suite is indexed
     solve, archive = out / "solve/tasks" / task.name, out / "reference/tasks" / task.name / ARCHIVE_NAME
     _copy_public_files(task, solve)
     archive.parent.mkdir(parents=True)

@@ -51,6 +51,8 @@ def parse(text: str, base_workdir: str) -> Recipe:
                 stages[naming[-1]] = steps
         else:
             steps.append((keyword, rest))
+    if steps is preamble:
+        raise NeedsBuildError("has no FROM line")
     defaults: dict[str, str] = {}
     for keyword, rest in preamble:
         if keyword == "ARG":
@@ -86,7 +88,8 @@ def _instructions(text: str) -> Iterator[tuple[str, str]]:
         yield keyword.upper(), rest
         pending = ""
         for heredoc in filter(None, map(_HEREDOC.fullmatch, _WORD.findall(rest))):
-            next((line for line in lines if line.strip() == heredoc[2]), None)
+            if heredoc[2] not in map(str.strip, lines):  # this skips its lines
+                raise NeedsBuildError(f"never ends the here-document {heredoc[0]}")
     if pending.strip():
         keyword, rest = _first_word(pending)
         yield keyword.upper(), rest

@@ -1,6 +1,8 @@
 """Reading a suite's small text files, with errors that name the file."""
 
+from json import JSONDecodeError
 from pathlib import Path
+from tomllib import TOMLDecodeError
 
 from pydantic import ValidationError
 
@@ -25,4 +27,6 @@ def invalid(file: Path, problem: str | Exception) -> ProctorError:
         first = problem.errors()[0]
         field = ".".join(map(str, first["loc"]))
         problem = f"{field}: {first['msg']}" if field else first["msg"]
+    elif isinstance(problem, JSONDecodeError | TOMLDecodeError):
+        problem = f"it is not valid {file.suffix[1:].upper()}: {problem}"
     return ProctorError("InvalidFile", f"{file}: {problem}")

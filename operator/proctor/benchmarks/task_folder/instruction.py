@@ -4,13 +4,17 @@ import re
 from itertools import dropwhile
 from pathlib import Path
 
-from proctor.benchmarks.task_folder.files import read_text
+from proctor.benchmarks.task_folder.files import invalid, read_text
 
 _CANARY = re.compile(r"#.*canary.*|<!--.*canary.*-->", re.IGNORECASE)
 
 
 def read_instruction(task: Path) -> str:
     """Without the leading canary comments, and the blank lines after them."""
-    lines = read_text(task / "instruction.md").split("\n")
+    file = task / "instruction.md"
+    lines = read_text(file).split("\n")
     after_canary = dropwhile(lambda line: _CANARY.fullmatch(line.strip()), lines)
-    return "\n".join(dropwhile(lambda line: not line.strip(), after_canary))
+    instruction = "\n".join(dropwhile(lambda line: not line.strip(), after_canary))
+    if not instruction:
+        raise invalid(file, "it has no instruction")
+    return instruction
