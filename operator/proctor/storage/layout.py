@@ -34,5 +34,5 @@ def try_folder(attempt: str, stage: Stage, number: int, job_uid: str) -> str:
 
 def file_name(task_id: str) -> str:
     """The id itself if it is a plain file name, or else a readable stand-in that no other id shares."""
-    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", task_id).lstrip(".-")[:100]
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", task_id).lstrip(".-")[:100] or "_"
     return plain if plain == task_id else f"{plain}--{hashlib.sha256(task_id.encode()).hexdigest()[:10]}"

@@ -8,6 +8,7 @@ import stat
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from proctor.errors import ProctorError
@@ -15,6 +16,7 @@ from proctor.errors import ProctorError
 # Far below PATH_MAX, so that whatever was saved can also be restored under another folder.
 MAX_PATH_BYTES = 2048
 MAX_DEPTH = 64
+_MEAN_PATH_BYTES = 200  # callers keep every entry in memory
 _MAX_STORED_NAME_BYTES = 512  # half of an S3 key
 
 
@@ -46,36 +48,58 @@ class Entry:
 
 
 def walk(root: Path, max_entries: int) -> Iterator[Entry]:
-    """Everything below `root`, shallow entries first. Links and pipes are listed and never entered."""
-    folders, room = deque([(root, "")]), max_entries
+    """Everything below `root`, shallow entries first. Links and pipes are listed and never entered.
+
+    A folder that breaks a limit is skipped, and its LimitError comes last, so that it hides no other folder.
+    """
+    folders, room, breach = deque([(root, "")]), _Room(max_entries), None
     while folders:
         folder, prefix = folders.popleft()
-        names = _list(folder, room, max_entries)
-        room -= len(names)
+        try:
+            names = room.admit(folder, prefix)
+        except LimitError as error:
+            breach = breach or error
+            continue
         for name in names:
-            if prefix.count("/") >= MAX_DEPTH or len(os.fsencode(prefix + name)) > MAX_PATH_BYTES:
-                raise LimitError(f"a path is over {MAX_DEPTH} folders deep or {MAX_PATH_BYTES} bytes long")
             status = (folder / name).lstat()
             entry = Entry(folder / name, prefix + name, status.st_mode, status.st_size)
             yield entry
             if entry.is_folder:
                 folders.append((entry.path, entry.name + "/"))
+    if breach:
+        raise breach
 
 
-def _list(folder: Path, room: int, max_entries: int) -> list[str]:
-    names: list[str] = []
-    with os.scandir(folder) as listing:
-        for item in listing:
-            if len(names) == room:
-                raise LimitError(f"there are more than {max_entries:,} files and folders")
-            names.append(item.name)
-    return sorted(names)
+class _Room:
+    def __init__(self, max_entries: int) -> None:
+        self._max_entries = max_entries
+        self._max_path_bytes = max(max_entries * _MEAN_PATH_BYTES, MAX_DEPTH * MAX_PATH_BYTES)
+        self._entries = self._path_bytes = 0
+
+    def admit(self, folder: Path, prefix: str) -> list[str]:
+        """The names in a folder, if all of them fit."""
+        with os.scandir(folder) as listing:
+            names = [item.name for item in islice(listing, self._max_entries - self._entries + 1)]
+        lengths = [len(os.fsencode(prefix + name)) for name in names]
+        if self._entries + len(names) > self._max_entries:
+            raise LimitError(f"there are more than {self._max_entries:,} files and folders")
+        if names and (prefix.count("/") >= MAX_DEPTH or max(lengths) > MAX_PATH_BYTES):
+            raise LimitError(f"a path is over {MAX_DEPTH} folders deep or {MAX_PATH_BYTES} bytes long")
+        if self._path_bytes + sum(lengths) > self._max_path_bytes:
+            raise LimitError(f"all paths together are over {self._max_path_bytes:,} bytes long")
+        self._entries += len(names)
+        self._path_bytes += sum(lengths)
+        return sorted(names)
 
 
 def read_file(root: Path, name: str, max_bytes: int) -> bytes | None:
     """The regular file `name` below `root`; None if there is none, or if the way to it has a link."""
-    path = root.resolve() / name
-    if os.path.realpath(path) != str(path) or not path.is_file():
+    path = root
+    for part in Path(name).parts:
+        path /= part
+        if part in ("/", "//", "..") or os.path.islink(path):  # noqa: PTH114 (Path's own raises on a long name)
+            return None
+    if not os.path.isfile(path):  # noqa: PTH113
         return None
     if path.stat().st_size > max_bytes:
         raise LimitError(f"{name} is larger than {max_bytes:,} bytes")
