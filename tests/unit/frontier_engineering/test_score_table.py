@@ -90,6 +90,7 @@ def test_a_missing_score_is_not_a_zero_that_would_win_gold(tmp_path, row):
     "content",
     [
         "JobShop/abz,80.5\nengdesign,-1\n",
+        "score,task\n80.5,JobShop/abz\n-1,engdesign\n",
         "\ufeffTask,Score\r\nJobShop/abz,80.5\r\n\r\n,\r\nengdesign,-1",
         "My run\n\ntask;score\nJobShop_abz;80.5\nEngDesign;\N{MINUS SIGN}1\n",
         '"task"\t"score"\r"jobshop/ABZ"\t" 8.05e1 "\r"engdesign"\t"-1.0"\r',

@@ -41,6 +41,7 @@ def read_scores(path: Path) -> dict[str, float | None]:
     ids = {_key(task): task for task in tables.listed_tasks()}
     scores: dict[str, float | None] = {}
     for line, cells in _rows(path):
+        cells.sort(key=lambda cell: _key(cell) not in ids)  # the task may be in either column
         where, task = f"{path}, line {line}", ids.get(_key(cells[0]))
         if not task and not scores and _is_heading(cells, ids):
             continue
@@ -93,7 +94,7 @@ def _key(name: str) -> str:
 def _is_heading(cells: list[str], ids: dict[str, str]) -> bool:
     if difflib.get_close_matches(_key(cells[0][:100]), ids, n=1, cutoff=0.8):
         return False
-    return len(cells) == 1 or _float(cells[1]) is None
+    return all(_float(cell) is None for cell in cells)
 
 
 def _number(cell: str, where: str) -> float:
