@@ -1,0 +1,46 @@
+"""The control-plane tier: real etcd, API server, controllers, scheduler and operator, with scripted Pods."""
+
+import pytest
+
+from hack.cluster.control_plane import ControlPlane
+from proctor.controller.cluster.client import NODES
+from tests.support.kube import Kube
+from tests.support.kubelet import node
+from tests.support.operator import Operator
+from tests.support.scripted_site import ScriptedSite
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        Kube(plane.kubeconfig, None).create(NODES, node("cpu"))
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def operator(control_plane, tmp_path_factory):
+    with Operator(control_plane.kubeconfig, tmp_path_factory.mktemp("operator")) as running:
+        yield running
+
+
+@pytest.fixture
+def site(control_plane, operator):
+    start = operator.log.stat().st_size
+    with ScriptedSite.in_new_namespace(control_plane.kubeconfig) as new:
+        yield new
+    log = operator.log.read_bytes()[start:].decode()
+    print(log)
+    assert "Traceback" not in log
+
+
+@pytest.fixture
+def add_nodes(control_plane):
+    cluster, names = Kube(control_plane.kubeconfig, None), []
+
+    def add(*nodes):
+        for body in nodes:
+            names.append(cluster.create(NODES, body)["metadata"]["name"])
+
+    yield add
+    for name in names:
+        cluster.delete(NODES, name)

@@ -1,0 +1,73 @@
+"""The real operator as a process, with the permissions and settings that the chart gives it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import urllib.request
+
+import yaml
+
+from hack.cluster.paths import BIN, ROOT
+from proctor.controller.settings import SETTINGS_VARIABLE
+from tests.support.kube import Kube, eventually
+
+
+def render_chart(*options, namespace="proctor-system"):
+    command = [BIN / "helm", "template", "proctor", ROOT / "charts/proctor", f"--namespace={namespace}"]
+    text = subprocess.run([*command, *options], capture_output=True, text=True, check=True).stdout
+    return [document for document in yaml.safe_load_all(text) if document]
+
+
+class Operator:
+    def __init__(self, admin_kubeconfig, folder, *chart_options):
+        """Installs the chart, but for its Deployment."""
+        admin = Kube.in_new_namespace(admin_kubeconfig)
+        objects = render_chart(*chart_options, namespace=admin.namespace)
+        [deployment] = [item for item in objects if item["kind"] == "Deployment"]
+        # With no namespace of its own, kubectl puts each object where the chart says.
+        Kube(admin_kubeconfig, "").apply(*(item for item in objects if item is not deployment))
+        admin.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        pod = deployment["spec"]["template"]["spec"]
+        kubeconfig = yaml.safe_load(admin_kubeconfig.read_text())
+        token = admin.kubectl("create", "token", pod["serviceAccountName"], "--duration=24h").stdout.strip()
+        kubeconfig["users"][0]["user"] = {"token": token}
+        self.kubeconfig, self.log = folder / "operator.kubeconfig", folder / "operator.log"
+        self.kubeconfig.write_text(json.dumps(kubeconfig))
+        self.settings = json.loads(pod["containers"][0]["env"][0]["value"])
+        self.process = self.url = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        settings = json.dumps(self.settings | {"port": port})
+        environment = os.environ | {"KUBECONFIG": str(self.kubeconfig), SETTINGS_VARIABLE: settings}
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "proctor.controller"], env=environment, stdout=log, stderr=log
+            )
+        self.url = f"http://127.0.0.1:{port}"
+        eventually(self._is_ready, self.log.read_text)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def get(self, path):
+        with urllib.request.urlopen(self.url + path, timeout=10) as answer:
+            return answer.read().decode()
+
+    def _is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.get("/readyz")
+        except OSError:
+            return False
