@@ -4,7 +4,6 @@ from proctor.api.base import Model
 
 FILES_PATH = "/frontier"
 SUBMISSION_PATH = "/submission"
-OVERHEAD_SECONDS = 120  # for copying and fingerprinting, around one evaluation
 VERIFIER_MARGIN_SECONDS = 5
 
 

@@ -135,7 +135,9 @@ def _task(found: _Found, root: Path, store: Store, digest: str, shared_mi: int) 
         own = [] if blocked else [entry for path in found.own for entry in checkout.entries(root, path)]
     except ProctorError as error:
         blocked = error.message
-    evaluation_seconds = needs.timeout_seconds + details.OVERHEAD_SECONDS
+    staged_mi = shared_mi + checkout.size_mi(own) + found.size_mi
+    # Around the verifier, files are copied and fingerprinted, on a disk that may be slow.
+    evaluation_seconds = needs.timeout_seconds + 120 + staged_mi // 10
     verifier_seconds = needs.timeout_seconds + details.VERIFIER_MARGIN_SECONDS
     return Task(
         id=found.id,
@@ -151,7 +153,7 @@ def _task(found: _Found, root: Path, store: Store, digest: str, shared_mi: int) 
         ),
         verify=Side(timeout_seconds=verifier_seconds, preflight_seconds=60, files_path=details.FILES_PATH),
         submission_path=details.SUBMISSION_PATH,
-        staged_mi=shared_mi + checkout.size_mi(own) + found.size_mi,
+        staged_mi=staged_mi,
         inputs=digest,
         verifier=digest,  # the search runs the verifier too, so both Jobs get the same files
         details=details.Details(

@@ -7,7 +7,6 @@ import shutil
 from proctor.api.plan import Plan
 from proctor.api.report import Detail
 from proctor.benchmarks.frontier_engineering import staging
-from proctor.benchmarks.frontier_engineering.details import OVERHEAD_SECONDS
 from proctor.benchmarks.frontier_engineering.unified import verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
 from proctor.benchmarks.interface import PodFolders, Program, Setting
@@ -38,7 +37,7 @@ def stage(plan: Plan, pod: PodFolders, store: Store) -> Setting:
     program = Program(
         path=f"{plan.task.submission_path}/{name}",
         evaluate=[*runner, "evaluate"],
-        timeout_seconds=workspace.timeout_seconds + OVERHEAD_SECONDS,
+        timeout_seconds=plan.task.solve.preflight_seconds,  # which is one evaluation
     )
     script = pod.tools / "evaluate"
     script.write_text(f'#!/bin/sh\nexec {shlex.join(program.evaluate)} "$@"\n')
