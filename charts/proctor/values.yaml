@@ -50,6 +50,31 @@ gpu:
     - mps
   - key: nvidia.com/gpu.slices.gi
     operator: DoesNotExist
+# Prometheus and Grafana.
+monitoring:
+  # The most per-task scores that are exported, over all runs, newest first. 0 turns them off.
+  maxTaskSeries: 5000
+  # The scrape.
+  serviceMonitor:
+    # Has the Prometheus Operator scrape Proctor. It needs that operator's CRDs.
+    enabled: false
+    # Labels that your Prometheus selects by, such as `release: kube-prometheus-stack`.
+    labels: {}
+  # The alerts.
+  prometheusRule:
+    # Installs the alerts. It needs the Prometheus Operator's CRDs.
+    enabled: false
+    # Labels that your Prometheus selects by.
+    labels: {}
+  # The dashboards.
+  dashboards:
+    # Installs the dashboards as ConfigMaps, for Grafana's sidecar.
+    enabled: true
+    # Where the sidecar looks. The default is the release's namespace.
+    namespace: ''
+    # Labels that the sidecar selects by.
+    labels:
+      grafana_dashboard: '1'
 # Resources of the operator's container.
 resources:
   requests:

@@ -24,8 +24,9 @@ def install() -> None:
             _link(programs, conda_prefix() / "bin")
         if os.geteuid() == 0 and shutil.which("apt-get"):
             _install_missing_apt_packages()
-            for package, programs in packages.APT_UNPACKED.items():
-                _link(programs, cached_folder(package, package, functools.partial(_unpack, package)))
+            for choices, programs in packages.APT_UNPACKED.items():
+                folder = cached_folder(choices.split()[0], choices, functools.partial(_unpack, choices))
+                _link(programs, folder)
 
 
 def conda_prefix() -> Path:
@@ -86,9 +87,13 @@ def _is_present(program_or_file: str) -> bool:
     return shutil.which(program_or_file, path=search_path()) is not None
 
 
-def _unpack(package: str, folder: Path) -> None:
+def _unpack(choices: str, folder: Path) -> None:
+    _update_apt_lists()
+    *preferred, last = choices.split(" | ")
+    package = next(
+        (name for name in preferred if succeeds("apt-get", "download", "--print-uris", name)), last
+    )
     with step(f"Unpacking {package} from apt"):
-        _update_apt_lists()
         run("apt-get", "download", package, cwd=folder)
         [archive] = folder.glob("*.deb")
         run("dpkg-deb", "--extract", archive, folder)

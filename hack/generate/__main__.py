@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from hack.cluster.paths import ROOT
-from hack.generate import api_reference, chart_reference, crds
+from hack.generate import api_reference, chart_reference, crds, dashboards
 
-GENERATORS = [crds, api_reference, chart_reference]
+GENERATORS = [crds, api_reference, chart_reference, dashboards]
 
 
 def main() -> None:

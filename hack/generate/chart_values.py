@@ -56,6 +56,40 @@ class Gpu(Values):
     """Node requirements that keep timed tasks off time-sliced, MPS and MIG devices."""
 
 
+class ServiceMonitor(Values):
+    enabled: bool = False
+    """Has the Prometheus Operator scrape Proctor. It needs that operator's CRDs."""
+    labels: dict[str, str] = {}
+    """Labels that your Prometheus selects by, such as `release: kube-prometheus-stack`."""
+
+
+class PrometheusRule(Values):
+    enabled: bool = False
+    """Installs the alerts. It needs the Prometheus Operator's CRDs."""
+    labels: dict[str, str] = {}
+    """Labels that your Prometheus selects by."""
+
+
+class Dashboards(Values):
+    enabled: bool = True
+    """Installs the dashboards as ConfigMaps, for Grafana's sidecar."""
+    namespace: str = ""
+    """Where the sidecar looks. The default is the release's namespace."""
+    labels: dict[str, str] = {"grafana_dashboard": "1"}
+    """Labels that the sidecar selects by."""
+
+
+class Monitoring(Values):
+    max_task_series: int = Field(default=5000, ge=0)
+    """The most per-task scores that are exported, over all runs, newest first. 0 turns them off."""
+    service_monitor: ServiceMonitor = ServiceMonitor()
+    """The scrape."""
+    prometheus_rule: PrometheusRule = PrometheusRule()
+    """The alerts."""
+    dashboards: Dashboards = Dashboards()
+    """The dashboards."""
+
+
 class ChartValues(Values):
     image: Image = Image()
     """Proctor's own image."""
@@ -71,6 +105,8 @@ class ChartValues(Values):
     """The operator's permissions. It has none on Secrets."""
     gpu: Gpu = Gpu()
     """The cluster's GPU conventions. The defaults fit the NVIDIA GPU Operator."""
+    monitoring: Monitoring = Monitoring()
+    """Prometheus and Grafana."""
     resources: Json = {"requests": {"cpu": "50m", "memory": "192Mi"}, "limits": {"memory": "1Gi"}}
     """Resources of the operator's container."""
     node_selector: dict[str, str] = {}

@@ -35,6 +35,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "imagePullSecrets" .Values.imagePullSecrets
   "namespace" .Values.watchNamespace
   "port" 8080
+  "maxTaskSeries" (int .Values.monitoring.maxTaskSeries)
   "gpu" .Values.gpu
   | toJson }}
 {{- end }}

@@ -12,6 +12,7 @@ from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.common import Conditions, Departure, Judge
 from proctor.api.controls import Budget, Gpu, Network, PodOverrides, Queue, Retries, Timeouts, Window
 from proctor.api.report import Usage
+from proctor.api.result import Durations
 
 TaskPattern = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -138,6 +139,8 @@ class Waiting(Documented):
     """The cause, as one CamelCase word."""
     count: int
     """How many attempts wait for it."""
+    gpu_count: int = 0
+    """Those of them that need a GPU."""
     task: str
     """One of them."""
     message: str
@@ -203,12 +206,22 @@ class RunStatus(Documented):
     """Every difference from the benchmark's official settings."""
     usage: Usage | None = None
     """Model use of the attempts that have a result."""
+    judge_usage: Usage | None = None
+    """Judge use of those attempts."""
+    seconds: Durations | None = None
+    """Their time per phase, summed."""
+    gpu_seconds: int | None = None
+    """Their agents' and verifiers' time, multiplied by the GPUs that each held."""
+    retries: dict[str, int] = {}
+    """Their Jobs in this run that met a fault and were tried again, by cause."""
     waiting: list[Waiting] = []
     """Attempts that are started and are not making progress, by cause."""
     binding: Binding | None = None
     """What the run was fixed to when it started."""
     start_time: datetime | None = None
     """When the run was bound."""
+    next_deadline: datetime | None = None
+    """When the first of the Jobs in flight runs out of time. If it lies long past, the run is stuck."""
     completion_time: datetime | None = None
     """When it ended."""
     observed_generation: int | None = None

@@ -12,6 +12,7 @@ from proctor.controller.cluster.credentials import load_configuration
 from proctor.controller.context import Context
 from proctor.controller.dispatcher import Dispatcher
 from proctor.controller.handlers import kopf_registry, kopf_settings
+from proctor.controller.metrics.exporter import Exporter
 from proctor.controller.settings import SETTINGS_VARIABLE, Settings
 from proctor.controller.web import application
 
@@ -20,7 +21,8 @@ async def main(settings: Settings) -> None:
     configuration, started = await load_configuration(), asyncio.Event()
     async with Client(configuration) as client:
         dispatcher = Dispatcher(Context.of(settings, client))
-        server = web.AppRunner(application(dispatcher, started), access_log=None)
+        exporter = Exporter(dispatcher, client, settings.max_task_series)
+        server = web.AppRunner(application(dispatcher, exporter, started), access_log=None)
         await server.setup()
         await web.TCPSite(server, port=settings.port).start()
         await kopf.operator(

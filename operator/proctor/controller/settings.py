@@ -23,4 +23,5 @@ class Settings(Model):
     image_pull_secrets: list[Json]
     namespace: str  # empty: all of them
     port: int
+    max_task_series: int
     gpu: GpuConventions

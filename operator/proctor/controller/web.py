@@ -3,11 +3,13 @@
 import asyncio
 
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from proctor.controller.dispatcher import Dispatcher
+from proctor.controller.metrics.exporter import Exporter
 
 
-def application(dispatcher: Dispatcher, started: asyncio.Event) -> web.Application:
+def application(dispatcher: Dispatcher, exporter: Exporter, started: asyncio.Event) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         # Alive means making progress. A lost watch needs no check here: kopf exits on that.
         stalled = [service.owner.name for service in dispatcher.services.values() if service.stalled]
@@ -16,6 +18,9 @@ def application(dispatcher: Dispatcher, started: asyncio.Event) -> web.Applicati
     async def ready(_: web.Request) -> web.Response:
         return web.Response(text="ok") if started.is_set() else web.Response(status=503, text="starting")
 
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=await exporter.scrape(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
     app = web.Application()
-    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
+    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", metrics)])
     return app

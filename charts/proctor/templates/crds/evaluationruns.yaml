@@ -161,6 +161,86 @@ spec:
                     required:
                     - argv
                     type: object
+                  harbor:
+                    description: Runs one of Harbor's agents, such as claude-code or codex.
+                    properties:
+                      name:
+                        description: Its name in Harbor, such as claude-code, codex or terminus-2.
+                        enum:
+                        - acp
+                        - aider
+                        - antigravity-cli
+                        - claude-code
+                        - cline-cli
+                        - codex
+                        - computer-1
+                        - copilot-cli
+                        - cursor-cli
+                        - deerflow
+                        - devin
+                        - dspy-rlm
+                        - eve
+                        - gemini-cli
+                        - goose
+                        - grok-build
+                        - hermes
+                        - kimi-cli
+                        - langgraph
+                        - mimo
+                        - mini-swe-agent
+                        - nemo-agent
+                        - openclaw
+                        - opencode
+                        - openhands
+                        - openhands-sdk
+                        - pi
+                        - qwen-coder
+                        - rovodev-cli
+                        - swe-agent
+                        - terminus-2
+                        - trae-agent
+                        - vibe
+                        type: string
+                      version:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*$
+                        type: string
+                        description: The version of its program. The default is the one in the image, or else the
+                          newest.
+                      kwargs:
+                        description: Its options, as Harbor's --agent-kwarg takes them. Web search is off unless
+                          they turn it on.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: Variables for its commands, as Harbor's --agent-env takes them.
+                        items:
+                          description: An environment variable.
+                          properties:
+                            name:
+                              description: Its name.
+                              maxLength: 256
+                              pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                              type: string
+                            value:
+                              description: Its value, taken literally.
+                              maxLength: 65536
+                              type: string
+                              default: ''
+                          required:
+                          - name
+                          type: object
+                        maxItems: 128
+                        type: array
+                      setupSeconds:
+                        description: The time limit for installing it, which does not count against the task's.
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        default: 1080
+                    required:
+                    - name
+                    type: object
                   openEvolve:
                     description: Evolves the task's program.
                     properties:
@@ -197,8 +277,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of command, openEvolve, baseline, replay
-                  rule: '[has(self.command), has(self.openEvolve), has(self.baseline), has(self.replay)].exists_one(present,
+                - message: set exactly one of command, harbor, openEvolve, baseline, replay
+                  rule: '[has(self.command), has(self.harbor), has(self.openEvolve), has(self.baseline), has(self.replay)].exists_one(present,
                     present)'
               model:
                 description: The model that the agent calls.
@@ -405,6 +485,9 @@ spec:
                           maxLength: 64
                           pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be an address range with no host bits, such as 10.1.0.0/16
+                            rule: isCIDR(self) && cidr(self) == cidr(self).masked()
                           description: An address range.
                         namespace:
                           maxLength: 253
@@ -533,16 +616,19 @@ spec:
                           cpu:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Cores, such as 2 or 500m.
                           memory:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Memory, such as 4Gi.
                           ephemeral-storage:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Disk, such as 10Gi.
                         type: object
@@ -554,16 +640,19 @@ spec:
                           cpu:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Cores, such as 2 or 500m.
                           memory:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Memory, such as 4Gi.
                           ephemeral-storage:
                             x-kubernetes-int-or-string: true
                             maxLength: 32
+                            minimum: 1
                             pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
                             description: Disk, such as 10Gi.
                         type: object
@@ -886,6 +975,46 @@ spec:
                     description: Tokens received.
                     type: integer
                 type: object
+              judgeUsage:
+                description: Judge use of those attempts.
+                properties:
+                  requests:
+                    description: Requests forwarded.
+                    type: integer
+                  errors:
+                    description: Those that failed.
+                    type: integer
+                  inputTokens:
+                    description: Tokens sent, cached ones included.
+                    type: integer
+                  cachedTokens:
+                    description: Those that the provider read from its cache.
+                    type: integer
+                  outputTokens:
+                    description: Tokens received.
+                    type: integer
+                type: object
+              seconds:
+                description: Their time per phase, summed.
+                properties:
+                  waiting:
+                    description: In queues, pulling images and staging files.
+                    type: integer
+                  solve:
+                    description: In the agent.
+                    type: integer
+                  verify:
+                    description: In the verifier.
+                    type: integer
+                type: object
+              gpuSeconds:
+                type: integer
+                description: Their agents' and verifiers' time, multiplied by the GPUs that each held.
+              retries:
+                description: Their Jobs in this run that met a fault and were tried again, by cause.
+                type: object
+                additionalProperties:
+                  type: integer
               waiting:
                 description: Attempts that are started and are not making progress, by cause.
                 items:
@@ -896,6 +1025,9 @@ spec:
                       type: string
                     count:
                       description: How many attempts wait for it.
+                      type: integer
+                    gpuCount:
+                      description: Those of them that need a GPU.
                       type: integer
                     task:
                       description: One of them.
@@ -1444,6 +1576,17 @@ spec:
                             required:
                             - baseURL
                             type: object
+                          isolation:
+                            enum:
+                            - Separate
+                            - Shared
+                            type: string
+                            description: 'Separate grades in a fresh Pod. Shared grades in the agent''s container,
+                              whose root can forge a verdict.
+
+
+                              The default is each task''s own for Harbor, and Separate otherwise. FrontierEngineering
+                              is never Shared.'
                         type: object
                       storage:
                         description: Where indexed tasks, submissions and logs are kept.
@@ -1566,6 +1709,53 @@ spec:
                             description: One image for every other task. Inputs are placed where the task's Dockerfile
                               copies them.
                         type: object
+                      templateValues:
+                        description: 'Harbor: the only values that fill the templates in the tasks'' env tables.'
+                        items:
+                          description: A value for the `${NAME}` templates in a task's env tables.
+                          properties:
+                            name:
+                              description: The name that templates use.
+                              maxLength: 256
+                              pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                              type: string
+                            value:
+                              maxLength: 1024
+                              type: string
+                              description: Its value, if that is no secret.
+                            valueFrom:
+                              description: Its value, from a Secret. The agent sees it if a task's [environment]
+                                asks for it.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and key that hold the value.
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                    key:
+                                      description: The key within the Secret.
+                                      maxLength: 253
+                                      pattern: ^[-._a-zA-Z0-9]+$
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        type: array
+                      ignoreNetworkModes:
+                        description: Puts every task under its run's network settings, whatever task.toml says.
+                          It is listed as a departure.
+                        type: boolean
                       podium:
                         enum:
                         - 2026-04
@@ -1656,6 +1846,11 @@ spec:
                 format: date-time
                 type: string
                 description: When the run was bound.
+              nextDeadline:
+                format: date-time
+                type: string
+                description: When the first of the Jobs in flight runs out of time. If it lies long past, the run
+                  is stuck.
               completionTime:
                 format: date-time
                 type: string

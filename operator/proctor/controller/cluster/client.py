@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from kubernetes.aio.client import ApiClient, Configuration
 
 from proctor.api.base import API_VERSION, Json
+from proctor.controller.instruments import API_REQUESTS
 
 _TIMEOUT_SECONDS = 30
 _PAGE_SIZE = 500
@@ -118,6 +119,7 @@ class Client:
             method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS
         )
         content: bytes = await response.read()
+        API_REQUESTS.labels(method, response.status).inc()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             raise ApiError(response.status, content)
         return content

@@ -20,6 +20,7 @@ class Job:
     ticket: Ticket | None = None
     hold: Hold | None = None
     suspended: bool = False
+    pod_seconds: int = 0  # how long its Pod may live on a node
     started_at: datetime | None = None
     finished_at: datetime | None = None
     succeeded: bool = False
@@ -41,6 +42,7 @@ class Job:
             ticket=Ticket.model_validate_json(note) if role in (Stage.SOLVE, Stage.VERIFY) else None,
             hold=Hold.model_validate_json(note) if role == "probe" else None,
             suspended=body["spec"].get("suspend", False),
+            pod_seconds=body["spec"]["template"]["spec"].get("activeDeadlineSeconds", 0),
             started_at=moment(body.get("status", {}).get("startTime")),
             finished_at=moment(end.get("lastTransitionTime")),
             succeeded=end.get("type") == "Complete",

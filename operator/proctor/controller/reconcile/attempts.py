@@ -1,7 +1,8 @@
 """Where each attempt that has a Job and no result stands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from proctor.api.reasons import Reason
 from proctor.api.result import Try
@@ -31,6 +32,21 @@ def flights(snapshot: Snapshot) -> dict[AttemptKey, Flight]:
         if key not in latest or job.ticket.sequence > latest[key][1].sequence:
             latest[key] = job, job.ticket
     return {key: _flight(snapshot, job, ticket) for key, (job, ticket) in latest.items()}
+
+
+def next_deadline(snapshot: Snapshot, flying: Iterable[Flight]) -> datetime | None:
+    """By then a healthy cluster has started or ended one of the Jobs that have no known cause to wait."""
+    deadlines = []
+    for flight in flying:
+        if flight.ended or (flight.wait and flight.wait.reason != Reason.STARTING):
+            continue
+        job, pod = flight.job, snapshot.scene.pod(flight.job)
+        if pod and pod.node:
+            since, seconds = pod.scheduled_at or pod.created_at, job.pod_seconds
+        else:
+            since, seconds = job.started_at or job.created_at, snapshot.run.spec.timeouts.start_seconds
+        deadlines.append(since + timedelta(seconds=seconds))
+    return min(deadlines, default=None)
 
 
 def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:

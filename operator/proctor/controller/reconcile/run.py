@@ -5,6 +5,7 @@ It keeps nothing between calls, and its work grows with the window and not with 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain, islice
 
 from proctor.api.reasons import Reason
@@ -13,7 +14,7 @@ from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.tickets import AttemptKey, Hold, Ticket
 from proctor.controller.reconcile import retries
 from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
-from proctor.controller.reconcile.attempts import Flight, flights
+from proctor.controller.reconcile.attempts import Flight, flights, next_deadline
 from proctor.controller.reconcile.holds import Holds, find_holds
 from proctor.controller.reconcile.records import cancellation, result_of, try_of
 from proctor.controller.reconcile.snapshot import Snapshot
@@ -29,6 +30,7 @@ class Decision:
     in_flight: int = 0
     waits: list[tuple[str, Wait]] = field(default_factory=list)  # by task id
     holds: list[Hold] = field(default_factory=list)
+    deadline: datetime | None = None
     done: bool = False
 
 
@@ -53,7 +55,8 @@ def decide(snapshot: Snapshot) -> Decision:
             actions.append(step)
     actions += map(Record, islice(snapshot.inheritance.results.values(), _BATCH))
     actions += _start_attempts(snapshot, flying, holds)
-    return Decision(actions, len(flying), waits, list(holds.active.values()))
+    deadline = next_deadline(snapshot, flying.values())
+    return Decision(actions, len(flying), waits, list(holds.active.values()), deadline)
 
 
 def _advance(snapshot: Snapshot, flight: Flight, holds: Holds) -> Action | Wait | None:

@@ -7,6 +7,7 @@ from proctor import benchmarks
 from proctor.api.common import Departure
 from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
+from proctor.api.result import Durations
 from proctor.api.run import RunPhase, RunStatus, Scope, TaskCounts, Waiting
 from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.admission import NotYetError
@@ -53,7 +54,7 @@ def stopped_by(cause: ProctorError, run: Run, now: datetime) -> RunStatus:
 def status_of(snapshot: Snapshot, decision: Decision, departures: list[Departure]) -> RunStatus:
     run, catalog, tally = snapshot.run, snapshot.catalog, snapshot.tally
     board = benchmarks.aggregator(catalog.format).aggregate(catalog, run.spec, tally.results)
-    counts, waiting = _counts(tally, decision.in_flight), _waiting(decision)
+    counts, waiting = _counts(tally, decision.in_flight), _waiting(decision, tally)
     final = board.final and decision.done
     if decision.done:
         phase, reason, message = _ending(counts, final)
@@ -75,7 +76,12 @@ def status_of(snapshot: Snapshot, decision: Decision, departures: list[Departure
             "final": final,
             "departures": [*departures, *board.departures, *_mixed_hardware(tally)],
             "usage": tally.usage if tally.usage.requests else None,
+            "judge_usage": tally.judge_usage if tally.judge_usage.requests else None,
+            "seconds": Durations(**tally.seconds),
+            "gpu_seconds": tally.gpu_seconds or None,
+            "retries": dict(tally.retries),
             "waiting": waiting,
+            "next_deadline": decision.deadline,
         }
     )
 
@@ -89,13 +95,20 @@ def _counts(tally: Tally, running: int) -> TaskCounts:
     )
 
 
-def _waiting(decision: Decision) -> list[Waiting]:
+def _waiting(decision: Decision, tally: Tally) -> list[Waiting]:
     waits = sorted(
         (item for item in decision.waits if item[1].reason != Reason.STARTING), key=lambda item: item[0]
     )
     examples = {wait.reason: (task, wait.message) for task, wait in reversed(waits)}
+    on_gpus = Counter(wait.reason for task, wait in waits if tally.tasks[task].resources.gpus)
     return [
-        Waiting(reason=reason, count=count, task=examples[reason][0], message=clip(examples[reason][1]))
+        Waiting(
+            reason=reason,
+            count=count,
+            gpu_count=on_gpus[reason],
+            task=examples[reason][0],
+            message=clip(examples[reason][1]),
+        )
         for reason, count in sorted(Counter(wait.reason for _, wait in waits).items())
     ]
 

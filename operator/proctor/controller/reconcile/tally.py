@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
+from datetime import datetime
 
 from proctor.api.catalog import Task
 from proctor.api.report import Outcome, Usage
@@ -11,12 +12,19 @@ from proctor.controller.observed.tickets import AttemptKey
 
 
 class Tally:
-    def __init__(self, tasks: Mapping[str, Task], attempts: int) -> None:
+    def __init__(
+        self, tasks: Mapping[str, Task], attempts: int, inherited_until: datetime | None = None
+    ) -> None:
+        """Tries that ended by `inherited_until` were an earlier run's."""
         self.tasks = tasks
         self.total = len(tasks) * attempts
         self.results: dict[str, list[Graded | None]] = {task_id: [None] * attempts for task_id in tasks}
         self.outcomes: Counter[Outcome] = Counter()
-        self.usage = Usage()
+        self.usage = self.judge_usage = Usage()
+        self.seconds: Counter[str] = Counter()  # by phase
+        self.gpu_seconds = 0
+        self.retries: Counter[str] = Counter()  # by cause
+        self._inherited_until = inherited_until
         self.timed_gpu_products: set[str] = set()
         # Attempts with no result, by whether they need a GPU. The longest come first, so that none of
         # them is left to run alone at the end. An OrderedDict finds its first key at once after deletions.
@@ -39,10 +47,23 @@ class Tally:
         del self.open[bool(task.resources.gpus)][key]
         self.results[key.task][key.attempt - 1] = Graded(result.outcome, result.score, result.reason)
         self.outcomes[result.outcome] += 1
-        if result.usage:
-            self.usage += result.usage
+        self._add_costs(task, result)
         if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
             self.timed_gpu_products.add(result.hardware.gpu_product)
+
+    def _add_costs(self, task: Task, result: ResultSpec) -> None:
+        if result.usage:
+            self.usage += result.usage
+        if result.judge_usage:
+            self.judge_usage += result.judge_usage
+        self.seconds.update(dict(result.seconds))
+        self.gpu_seconds += task.resources.gpus * (result.seconds.solve + result.seconds.verify)
+        self.retries.update(
+            past.reason
+            for past in result.tries[:-1]
+            if past.outcome is Outcome.INFRASTRUCTURE_FAILED
+            and not (self._inherited_until and past.finished_at <= self._inherited_until)
+        )
 
     def outcome(self, key: AttemptKey) -> Outcome | None:
         graded = self.results[key.task][key.attempt - 1]

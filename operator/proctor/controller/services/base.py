@@ -13,6 +13,7 @@ from proctor.controller.cluster.client import ApiError, Kind
 from proctor.controller.cluster.lookout import Lookout
 from proctor.controller.cluster.subject import Subject
 from proctor.controller.context import Context
+from proctor.controller.instruments import FAILED_PASSES, PASS_SECONDS
 
 IDLE_SECONDS = 60.0
 WATCHFUL_SECONDS = 2.0  # between passes while a deadline or a hint may come due
@@ -31,6 +32,7 @@ class Service(ABC):
         self.subject = Subject(context.client, self.kind, body)
         self.owner = self.subject.owner
         self.lookout = Lookout(context.client, self.owner, context.nodes)
+        self._failed_passes = FAILED_PASSES.labels(self.kind.name)  # at zero, so that the first one shows
         self._woken = asyncio.Event()
         self._busy_since: float | None = None
 
@@ -50,7 +52,10 @@ class Service(ABC):
         failures = 0
         while not self.subject.deleted:
             self._woken.clear()
-            if (delay := await self._pass()) is None:
+            with PASS_SECONDS.labels(self.kind.name).time():
+                delay = await self._pass()
+            if delay is None:
+                self._failed_passes.inc()
                 await asyncio.sleep(min(2**failures / 2, _LONGEST_BACKOFF_SECONDS))
                 failures = min(failures + 1, 10)
                 continue

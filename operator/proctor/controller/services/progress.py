@@ -41,7 +41,8 @@ async def load_progress(context: Context, run: Run) -> Progress:
         )
         raise NotYetError(Reason.CATALOG_MISSING, message)
     tasks = select(catalog, binding.tasks or run.spec.tasks)
-    progress = Progress(catalog, Tally(tasks, run.spec.attempts), departures(run, catalog, tasks.values()))
+    tally = Tally(tasks, run.spec.attempts, run.status.start_time if binding.lineage else None)
+    progress = Progress(catalog, tally, departures(run, catalog, tasks.values()))
     async for result in list_results(context.client, namespace, run.owner.uid):
         progress.add(result)
     if binding.lineage and not run.status.phase.ended:

@@ -25,12 +25,14 @@ from proctor.controller.reconcile.records import result_of
 from proctor.controller.reconcile.run import Decision, decide
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.status import in_phase, status_of, stopped_by
+from proctor.controller.reconcile.tally import Tally
 from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
 from proctor.controller.services.binding import find_binding
 from proctor.controller.services.progress import Progress, load_progress
 from proctor.errors import ProctorError
 
 _UNBOUND_SECONDS = 5.0
+_WORKING_SECONDS = 15.0  # a Pod on a dead node sends no event when its time to go is up
 _STATUS_SECONDS = 1.0  # the least time between two status writes
 _STATUS_SECONDS_PER_ATTEMPT = 0.001  # aggregation reads every result, so a large run does it less often
 
@@ -50,6 +52,11 @@ class RunService(Service):
         if not self._parsed or self._parsed[0] is not self.subject.body:
             self._parsed = self.subject.body, Run.of(self.subject.body)
         return self._parsed[1]
+
+    @property
+    def tally(self) -> Tally | None:
+        """None before the run is under way, and once it has ended."""
+        return self._progress.tally if self._progress else None
 
     async def reconcile(self) -> float:
         basis, run = self.subject.body, self.run
@@ -102,7 +109,7 @@ class RunService(Service):
             return 0
         if not status:
             return self._status_due - time.monotonic()
-        return WATCHFUL_SECONDS if decision.waits else IDLE_SECONDS
+        return WATCHFUL_SECONDS if decision.waits else _WORKING_SECONDS
 
     def _is_status_due(self, run: Run, decision: Decision) -> bool:
         edited = run.status.observed_generation != run.generation

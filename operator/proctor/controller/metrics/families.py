@@ -1,0 +1,65 @@
+"""Every series that a scrape works out: its name, type and meaning."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from prometheus_client import Metric
+from prometheus_client.registry import Collector
+
+
+class Family(Enum):
+    """A name that ends in _total is a counter's. Any other is a gauge's."""
+
+    INFO = "proctor_run_info", "What a run examines. Always 1."
+    PHASE = "proctor_run_phase", "1 for the run's phase, and 0 for the others."
+    PROGRESSING = "proctor_run_progressing", "Whether the run is making progress, with the reason."
+    METRIC = "proctor_run_metric", "The benchmark's metrics so far, as in status.metrics."
+    CATEGORY_SCORE = "proctor_run_category_score", "The score within a category of tasks."
+    FINAL = "proctor_run_final", "Whether every selected task has the result that its benchmark requires."
+    SUBSET = "proctor_run_subset", "Whether some of the suite's tasks are left out."
+    DEPARTURES = "proctor_run_departures", "Differences from the benchmark's official settings."
+    TASKS = "proctor_run_tasks", "Attempts by state."
+    WAITING = "proctor_run_waiting_tasks", "Attempts that are started and make no progress, by cause."
+    START = "proctor_run_start_time_seconds", "When the run started."
+    DEADLINE = "proctor_run_next_deadline_seconds", "When the first Job in flight runs out of time."
+    COMPLETION = "proctor_run_completion_time_seconds", "When the run ended."
+    SECONDS = "proctor_run_task_seconds_total", "Time per phase, summed over the attempts with a result."
+    GPU_SECONDS = "proctor_run_gpu_seconds_total", "Time in agents and verifiers, times the GPUs held."
+    RETRIES = "proctor_run_retries_total", "Jobs that met a fault and were tried again, by cause."
+    FAULTS = "proctor_run_infrastructure_faults_total", "Retries, and attempts that ended in a fault."
+    REQUESTS = "proctor_run_requests_total", "Requests to the model and the judge."
+    REQUEST_ERRORS = "proctor_run_request_errors_total", "Those of the requests that failed."
+    TOKENS = "proctor_run_tokens_total", "Tokens sent to and received from the model and the judge."
+    CACHED_TOKENS = "proctor_run_cached_tokens_total", "Those of the input tokens that were cached."
+    TASK_SCORES_EXPORTED = "proctor_run_task_scores_exported", "Whether the run's tasks fit under the cap."
+    TASK_SCORE = "proctor_task_score", "The verifier's score for one attempt."
+    OBJECTS = "proctor_operator_objects", "Objects that the operator serves."
+    STALLED_OBJECTS = "proctor_operator_stalled_objects", "Objects whose pass has lasted ten minutes."
+
+    def __init__(self, series: str, meaning: str) -> None:
+        self.series = series
+        self.meaning = meaning
+
+
+class Sample(NamedTuple):
+    family: Family
+    labels: dict[str, str]
+    value: float
+
+
+@dataclass(frozen=True)
+class Samples(Collector):
+    samples: Iterable[Sample]
+
+    def collect(self) -> Iterator[Metric]:
+        metrics = {family: _metric(family) for family in Family}
+        for family, labels, value in self.samples:
+            metrics[family].add_sample(family.series, labels, value)
+        return (metric for metric in metrics.values() if metric.samples)
+
+
+def _metric(family: Family) -> Metric:
+    name = family.series.removesuffix("_total")
+    return Metric(name, family.meaning, "gauge" if name == family.series else "counter")

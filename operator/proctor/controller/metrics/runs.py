@@ -1,0 +1,99 @@
+"""A run's series: a pure function of the object. What its status lacks has no series."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from proctor.api.run import RunPhase, RunStatus
+from proctor.controller.metrics.families import Family, Sample
+from proctor.controller.observed.resources import Run
+from proctor.controller.reconcile.conditions import find
+
+
+class TaskScore(NamedTuple):
+    task: str
+    attempt: int
+    score: float
+
+
+def run_samples(run: Run, scores: Sequence[TaskScore] | None) -> Iterator[Sample]:
+    """`scores` is None for a run whose tasks are not exported."""
+    # Prometheus renames a label called `namespace`, or does not, depending on how the scrape is set up.
+    identity = {"run_namespace": run.owner.namespace, "run": run.owner.name}
+    status = run.status
+    parts = _standing(run), _progress(status), _times(status), _effort(status), _usage(status), _tasks(scores)
+    for family, labels, value in chain(*parts):
+        yield Sample(family, identity | labels, value)
+
+
+def _standing(run: Run) -> Iterator[Sample]:
+    spec, status = run.spec, run.status
+    subject = {
+        "series": spec.series or "",
+        "benchmark": spec.benchmark_ref.name,
+        "model": spec.model.name if spec.model else "",
+    }
+    details = {"agent": spec.agent.kind.value, "metric_definition": status.metric_definition or ""}
+    yield Sample(Family.INFO, subject | details, 1)
+    for name, value in status.metrics.items():
+        yield Sample(Family.METRIC, subject | {"metric": name}, value)
+    for category, score in status.categories.items():
+        yield Sample(Family.CATEGORY_SCORE, {"category": category}, score)
+    yield Sample(Family.FINAL, {}, status.final)
+    if status.scope:
+        yield Sample(Family.SUBSET, {}, status.scope.subset)
+    for kind, count in Counter(departure.type for departure in status.departures).items():
+        yield Sample(Family.DEPARTURES, {"type": kind}, count)
+
+
+def _progress(status: RunStatus) -> Iterator[Sample]:
+    for phase in RunPhase:
+        yield Sample(Family.PHASE, {"phase": phase.value}, phase is status.phase)
+    if progressing := find(status.conditions, "Progressing"):
+        yield Sample(Family.PROGRESSING, {"reason": progressing.reason}, progressing.status == "True")
+    if status.tasks:
+        # Without the total, which is no state: a sum over the label would count everything twice.
+        for state, count in status.tasks.model_dump(exclude={"total"}).items():
+            yield Sample(Family.TASKS, {"state": state}, count)
+    for group in status.waiting:
+        for device, count in (("cpu", group.count - group.gpu_count), ("gpu", group.gpu_count)):
+            if count:
+                yield Sample(Family.WAITING, {"reason": group.reason, "device": device}, count)
+
+
+def _times(status: RunStatus) -> Iterator[Sample]:
+    moments = {
+        Family.START: status.start_time,
+        Family.DEADLINE: status.next_deadline,
+        Family.COMPLETION: status.completion_time,
+    }
+    return (Sample(family, {}, moment.timestamp()) for family, moment in moments.items() if moment)
+
+
+def _effort(status: RunStatus) -> Iterator[Sample]:
+    for phase, seconds in status.seconds or ():
+        yield Sample(Family.SECONDS, {"phase": phase}, seconds)
+    yield Sample(Family.GPU_SECONDS, {}, status.gpu_seconds or 0)
+    for reason, count in status.retries.items():
+        yield Sample(Family.RETRIES, {"reason": reason}, count)
+    # This one is there from zero, so that increase() sees the first fault of any cause.
+    given_up = status.tasks.infrastructure_failed if status.tasks else 0
+    yield Sample(Family.FAULTS, {}, sum(status.retries.values()) + given_up)
+
+
+def _usage(status: RunStatus) -> Iterator[Sample]:
+    for upstream, usage in (("model", status.usage), ("judge", status.judge_usage)):
+        if usage:
+            labels = {"upstream": upstream}
+            yield Sample(Family.REQUESTS, labels, usage.requests)
+            yield Sample(Family.REQUEST_ERRORS, labels, usage.errors)
+            yield Sample(Family.TOKENS, labels | {"direction": "input"}, usage.input_tokens)
+            yield Sample(Family.TOKENS, labels | {"direction": "output"}, usage.output_tokens)
+            yield Sample(Family.CACHED_TOKENS, labels, usage.cached_tokens)
+
+
+def _tasks(scores: Sequence[TaskScore] | None) -> Iterator[Sample]:
+    yield Sample(Family.TASK_SCORES_EXPORTED, {}, scores is not None)
+    for task, attempt, score in scores or ():
+        yield Sample(Family.TASK_SCORE, {"task": task, "attempt": str(attempt)}, score)
