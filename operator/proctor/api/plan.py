@@ -3,7 +3,7 @@
 from proctor.api.agent import Agent, Protocol
 from proctor.api.base import Json, Model
 from proctor.api.catalog import Task
-from proctor.api.common import Endpoint, SecretSource
+from proctor.api.common import Endpoint, SecretSource, TemplateValue
 from proctor.api.formats import Format
 from proctor.api.locations import Storage
 from proctor.api.report import Stage
@@ -38,6 +38,13 @@ class ProbePlan(Model):
     upstream: Upstream | None = None
 
 
+class ReadPlan(Model):
+    """The stored files and folders that the command line asks a reader Pod for."""
+
+    storage: Storage
+    paths: list[str]
+
+
 class Plan(Model):
     format: Format
     stage: Stage
@@ -53,3 +60,10 @@ class Plan(Model):
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
     submission: Submission | None = None  # verify only
+    template_values: list[TemplateValue] = []
+    grading: "Plan | None" = None  # Shared isolation: the verify stage, which follows in the same Pod
+
+    @property
+    def upstreams(self) -> list[Upstream]:
+        """What the Pod's gateway serves, one after the other."""
+        return [plan.upstream for plan in (self, self.grading) if plan and plan.upstream]

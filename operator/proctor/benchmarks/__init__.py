@@ -1,6 +1,6 @@
 """A folder per benchmark format: list the tasks, grade one, aggregate many.
 
-Each folder has the four modules that `proctor.benchmarks.interface` describes. They are loaded one at a
+Each folder has the five modules that `proctor.benchmarks.interface` describes. They are loaded one at a
 time, since the operator and each step need only one.
 """
 
@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import cast
 
 from proctor.api.formats import Format
-from proctor.benchmarks.interface import Aggregator, Indexer, Solver, Verifier
+from proctor.benchmarks.interface import Aggregator, Exporter, Indexer, Solver, Verifier
 
 
 def indexer(format: Format) -> Indexer:
@@ -26,6 +26,10 @@ def verifier(format: Format) -> Verifier:
 
 def aggregator(format: Format) -> Aggregator:
     return cast(Aggregator, _module(format, "aggregate"))
+
+
+def exporter(format: Format) -> Exporter:
+    return cast(Exporter, _module(format, "export"))
 
 
 def _module(format: Format, name: str) -> ModuleType:

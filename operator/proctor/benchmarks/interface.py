@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from proctor.inside import paths
-from proctor.inside.launch import Command, Ending, Placement
+from proctor.inside.launch import Artifact, Command, Ending, Placement, Services
 
 if TYPE_CHECKING:
     from proctor.api.benchmark import BenchmarkSpec
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from proctor.api.common import Departure
     from proctor.api.plan import Plan
     from proctor.api.report import Detail, Outcome, Report
-    from proctor.api.run import RunSpec
+    from proctor.api.result import ResultSpec
+    from proctor.api.run import RunSpec, RunStatus
     from proctor.storage.store import Store
 
 
@@ -71,6 +72,9 @@ class Setting:
     # `paths.PREFLIGHT`. A non-zero exit is an infrastructure failure, and its last output is the message.
     check: Command = field(default_factory=Command)
     program: Program | None = None
+    services: Services = field(default_factory=Services)
+    artifacts: list[Artifact] = field(default_factory=list)
+    agent_options: dict[str, Any] = field(default_factory=dict)  # the task's, for Harbor's agent classes
 
 
 class Solver(Protocol):
@@ -87,7 +91,10 @@ class Verifier(Protocol):
     """`verify.py`, run in the verify Job."""
 
     def stage(self, plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
-        """Sets the verifier up. The submission is already restored, and is untrusted."""
+        """Sets the verifier up. The submission is already restored, and is untrusted.
+
+        Under Shared isolation this comes before the agent, and only the command and `files` are used.
+        """
 
     def grade(self, plan: Plan, pod: PodFolders, ending: Ending) -> Report:
         """Reads the verdict once every process of the task is dead. `files` is untrusted by now."""
@@ -126,3 +133,49 @@ class Aggregator(Protocol):
         self, catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]
     ) -> Scoreboard:
         """Scores a run, ended or not. Each selected task has an entry per attempt: None until it ends."""
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A run, ended or not. Each selected task has an entry per attempt: None until it ends."""
+
+    uid: str
+    spec: RunSpec
+    status: RunStatus
+    catalog: Catalog
+    attempts: Mapping[str, Sequence[ResultSpec | None]]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    model: str
+    agent: str
+    metrics: dict[str, float]  # named as in a run's status, the ranking one first
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """Published results, best first."""
+
+    title: str
+    entrants: list[Entrant]
+    caveats: list[str]  # how their rules and settings differ from a run's
+    same_tasks: bool  # as the catalog's, so that a run can be ranked among them
+
+
+class Exporter(Protocol):
+    """`export.py`, run by the command line."""
+
+    def write_verdict(self, result: ResultSpec, trial: Path) -> dict[str, float] | None:
+        """Makes a trial's verifier/ folder give the recorded verdict, and returns its rewards.
+
+        The folder is empty unless the user asked for the verifier's logs.
+        """
+
+    def write_summary(self, examined: Examined, folder: Path, home: Path) -> None:
+        """Adds the benchmark's own summary files to a folder of trials, which is then moved to `home`.
+
+        The trials of later attempts are in attempt-2/ and so on.
+        """
+
+    def leaderboard(self, catalog: Catalog) -> Leaderboard | None: ...

@@ -1,10 +1,11 @@
 """The command line's entry point."""
 
+import signal
 import sys
 
 import typer
 
-from proctor.cli import score, seal, summarize, unseal
+from proctor.cli import export, images, options, score, seal, summarize, unseal
 from proctor.errors import ProctorError
 
 app = typer.Typer(
@@ -15,6 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.callback()(options.before_the_command)
+app.command()(export.export)
+app.add_typer(images.app, name="images")
 app.add_typer(score.app, name="score")
 app.command()(seal.seal)
 app.command()(unseal.unseal)
@@ -22,6 +26,7 @@ app.command()(summarize.summarize)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that reader Pods and drafts are removed
     try:
         app()
     except (ProctorError, OSError) as error:

@@ -99,6 +99,9 @@ class Store:
     def exists(self, path: str) -> bool:
         return self._files.exists(path)
 
+    def names_below(self, path: str) -> list[str]:
+        return self._files.names_below(path)
+
     def upload(self, folder: Path, path: str) -> None:
         names = [str(file.relative_to(folder)) for file in sorted(folder.rglob("*")) if file.is_file()]
         _for_each(names, lambda name: self._copy_in(folder / name, f"{path}/{name}"))

@@ -16,3 +16,20 @@ WORKDIR = "/app"
 OUTPUT = "/app/output"
 TESTS = "/tests"
 ORCA_IMAGE = "frontierchallenge/orca-user-local:6.0.1"
+
+# Model, scaffold, Pass Rate in percent and Score, as published with arXiv 2608.24979.
+LEADERBOARD = (
+    ("GPT-5.6 Sol", "Codex", 20.6, 87.9),
+    ("Grok 4.6", "Claude Code", 20.6, 86.6),
+    ("Kimi K3", "Claude Code", 17.5, 85.5),
+    ("Claude Opus 5", "Claude Code", 17.5, 84.9),
+    ("GPT-5.6 Terra (max)", "Codex", 15.5, 84.7),
+    ("Qwen 3.8 Max", "Claude Code", 15.5, 82.5),
+    ("DeepSeek V4 Pro-0813", "Claude Code", 13.4, 81.4),
+    ("DeepSeek V4 Flash-0731", "Claude Code", 12.4, 81.5),
+    ("Apodex 1.1", "Frontier Agent (Agent Team)", 12.4, 74.5),
+    ("Gemini 3.7 Flash", "Claude Code", 10.3, 73.4),
+    ("Apodex 1.1", "Claude Code", 10.3, 71.8),
+    ("Qwen3.5-397B-A17B", "Claude Code", 4.1, 67.8),
+    ("GLM-5.2", "Claude Code", 3.1, 67.5),
+)

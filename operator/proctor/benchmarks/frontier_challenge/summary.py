@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Standing, Totals, total
-from proctor.benchmarks.frontier_challenge.verdict import read_object, read_verdict
+from proctor.benchmarks.frontier_challenge.verdict import Verdict, read_object, read_verdict
 from proctor.errors import ProctorError
 from proctor.storage.atomic import adding_to
 
@@ -27,7 +27,9 @@ _COLUMNS = (
 )
 
 
-def summarize(job: Path, expected: int, task_ids: Collection[str] = ()) -> Totals:
+def summarize(
+    job: Path, expected: int, task_ids: Collection[str] = (), shown_as: Path | None = None
+) -> Totals:
     """Writes both files into `job`, or neither."""
     if not job.is_dir():
         raise ProctorError("MissingFile", f"{job} is not a folder")
@@ -36,7 +38,11 @@ def summarize(job: Path, expected: int, task_ids: Collection[str] = ()) -> Total
     rows = [row for row, _ in trials]
     _check(rows, expected)
     totals = total([mark for _, mark in trials], expected)
-    summary = {"job_dir": str(job.resolve()), "metric_definition": METRIC_DEFINITION, "pass_rule": _PASS_RULE}
+    summary = {
+        "job_dir": str(shown_as or job.resolve()),
+        "metric_definition": METRIC_DEFINITION,
+        "pass_rule": _PASS_RULE,
+    }
     with adding_to(job, force=True) as made:
         (made / "summary.json").write_bytes(
             json.dumps(summary | asdict(totals) | {"rows": rows}, indent=2).encode()
@@ -48,15 +54,17 @@ def summarize(job: Path, expected: int, task_ids: Collection[str] = ()) -> Total
     return totals
 
 
+def trial_verdict(trial: Path) -> Verdict:
+    output = trial / "artifacts/app/output"
+    return read_verdict(trial / "verifier", submission_empty=not (output.is_dir() and any(output.iterdir())))
+
+
 def _read_trial(folder: Path) -> tuple[Row, Mark] | None:
     config = read_object(folder / "config.json")
     if config is None:
         return None
     task, agent = (part if isinstance(part := config.get(key), dict) else {} for key in ("task", "agent"))
-    path, output = task.get("path"), folder / "artifacts/app/output"
-    verdict = read_verdict(
-        folder / "verifier", submission_empty=not (output.is_dir() and any(output.iterdir()))
-    )
+    path, verdict = task.get("path"), trial_verdict(folder)
     return {
         "task_id": (PurePosixPath(path).name if isinstance(path, str) else "") or folder.name,
         "trial_name": folder.name,

@@ -68,6 +68,12 @@ def reference_scores() -> dict[str, list[float]]:
     return {task: [float(score) for score in row.values()] for task, row in _rows("rank.csv").items()}
 
 
-def _rows(name: str) -> dict[str, dict[str, str]]:
+def medal_leaderboard(podium: str) -> dict[str, dict[str, float]]:
+    """The published medal scores of each model, best first."""
+    rows = _rows(f"leaderboard-{podium}.csv", key="model")
+    return {model: {name: float(score) for name, score in row.items()} for model, row in rows.items()}
+
+
+def _rows(name: str, key: str = "task") -> dict[str, dict[str, str]]:
     with (Path(__file__).with_name("data") / name).open(encoding="utf-8", newline="") as file:
-        return {row.pop("task"): row for row in csv.DictReader(file)}
+        return {row.pop(key): row for row in csv.DictReader(file)}

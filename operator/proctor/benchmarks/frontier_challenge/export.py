@@ -1,0 +1,67 @@
+"""The files from which upstream's summarizer gets a run's score, and the published leaderboard."""
+
+import json
+from pathlib import Path
+
+from proctor.api.catalog import Catalog
+from proctor.api.report import Outcome
+from proctor.api.result import ResultSpec
+from proctor.benchmarks.frontier_challenge import official, summary
+from proctor.benchmarks.frontier_challenge.details import SuiteDetails
+from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing
+from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE
+from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
+
+# The summarizer knows a missing artifact's zero only by these words in a file of this pattern.
+_MARKER_FILE = "native_judge_withheld.stderr.txt"
+_MARKER = "required candidate artifact missing\n(written by proctor export in place of the verifier's logs)\n"
+
+
+def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
+    mark, verifier = _mark(result), trial / "verifier"
+    if any(verifier.iterdir()) and summary.trial_verdict(trial).mark != mark:
+        # Such as a reward written while the judge was down: it did not count, and must not now.
+        verifier.rename(trial / "verifier-void")
+        verifier.mkdir()
+    rewards = None
+    if mark.score is not None:
+        rewards = {"task_score": mark.score, "evaluation_complete": 1.0, "passed": float(mark.passed)}
+    if any(verifier.iterdir()):
+        return rewards
+    if mark.standing is Standing.GRADED:
+        (verifier / REWARD_FILE).write_text(json.dumps(rewards))
+    elif mark.standing is Standing.MISSING_ARTIFACT:
+        (verifier / _MARKER_FILE).write_text(_MARKER)
+    elif mark.standing in (Standing.INVALID_SCORE, Standing.INCOMPLETE):
+        (verifier / REWARD_FILE).write_text(json.dumps({"evaluation_complete": 0.0}))
+    return rewards
+
+
+def write_summary(examined: Examined, folder: Path, home: Path) -> None:
+    """One for each attempt, over the selected tasks."""
+    for job in (Path(), *(later.relative_to(folder) for later in folder.glob("attempt-*"))):
+        if not (folder / job / "config.json").exists():  # a task's id may begin like that too
+            summary.summarize(folder / job, len(examined.attempts), shown_as=home / job)
+
+
+def leaderboard(catalog: Catalog) -> Leaderboard:
+    caveats = [
+        "These used an older pass rule (native score of at least 99.9), and were not recomputed.",
+        f"They are over all {official.TASKS} tasks, and from upstream's own Docker runs.",
+    ]
+    release = SuiteDetails.model_validate(catalog.details).release
+    if not release:
+        caveats.insert(0, f"{catalog.suite} is another suite, so its scores cannot be compared with these.")
+    entrants = [
+        Entrant(model, scaffold, {"passRatePercent": pass_rate, "score": score})
+        for model, scaffold, pass_rate, score in official.LEADERBOARD
+    ]
+    return Leaderboard(f"{official.NAME}, arXiv 2608.24979", entrants, caveats, same_tasks=release)
+
+
+def _mark(result: ResultSpec) -> Mark:
+    if result.outcome is Outcome.SCORED:
+        zero = result.reason == Standing.MISSING_ARTIFACT
+        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, result.score)
+    ruled = result.outcome is Outcome.VERIFIER_FAILED and result.reason in tuple(Standing)
+    return Mark(Standing(result.reason) if ruled else Standing.NO_REWARD)

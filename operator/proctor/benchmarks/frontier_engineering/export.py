@@ -1,0 +1,95 @@
+"""A run's summary under AgentCompass's names, and the published medal leaderboards."""
+
+import csv
+import json
+from pathlib import Path
+
+from proctor.api.base import Json
+from proctor.api.catalog import Catalog
+from proctor.api.result import ResultSpec
+from proctor.benchmarks.frontier_engineering import tables
+from proctor.benchmarks.frontier_engineering.scoring import State, mean
+from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
+
+_METRIC_IDS = {
+    "score": "score",
+    "medalScore": "medal_score",
+    "medalScoreV1": "medal_score_v1",
+    "medalScoreV1Lite": "medal_score_v1_lite",
+    "averageRank": "avg_task_rank",
+}
+
+
+def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
+    if result.score is None:
+        return None
+    rewards = {"combined_score": result.score}
+    (trial / "verifier/reward.json").unlink(missing_ok=True)
+    (trial / "verifier/reward.json").write_text(json.dumps(rewards))
+    return rewards
+
+
+def write_summary(examined: Examined, folder: Path, home: Path) -> None:
+    (folder / "metrics.json").write_text(json.dumps(_report(examined), indent=2) + "\n")
+    (folder / "summary.md").write_text(_for_people(examined), encoding="utf-8")
+    with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["task", "score"])
+        for task, attempts in examined.attempts.items():
+            scores = [result.score for result in attempts if result and result.score is not None]
+            name = task if task[:1].isalnum() else f"'{task}"  # or a spreadsheet might run it
+            writer.writerow([name, mean(scores) if len(scores) == len(attempts) else None])
+
+
+def leaderboard(catalog: Catalog) -> Leaderboard | None:
+    if not (podium := catalog.details.get("podium")):
+        return None
+    entrants = [
+        Entrant(model, "OpenEvolve", scores) for model, scores in tables.medal_leaderboard(podium).items()
+    ]
+    caveats = [
+        f"By the {podium} podium, over all 47 of its tasks, GPU tasks included.",
+        "Each model had 100 iterations of OpenEvolve. Timed tasks depend on the hardware, which differs.",
+    ]
+    same_tasks = any(task.id in tables.listed_tasks() for task in catalog.tasks)
+    return Leaderboard(f"Frontier-Engineering medals, {podium}", entrants, caveats, same_tasks)
+
+
+def _report(examined: Examined) -> Json:
+    status, k = examined.status, examined.spec.attempts
+    reducer, failed = "native" if k == 1 else "avg", State.INVALIDATED in status.counts
+    series = [
+        {
+            "series_id": f"{metric}.{reducer}@{k}",
+            "metric_id": metric,
+            "reducer": reducer,
+            "k": k,
+            "value": status.metrics[name] if status.metric_labels.get(name) == "official" else None,
+            "reference_value": status.metrics[name] if status.metric_labels.get(name) != "official" else None,
+            "categories": status.categories if name == "score" else {},
+        }
+        for name, metric in _METRIC_IDS.items()
+        if name in status.metrics
+    ]
+    extra = {"podium": examined.catalog.details.get("podium"), "counts": status.counts, "notes": status.notes}
+    return {
+        "k": k,
+        "strategy": "avg",
+        "aggregation": "micro_weighted",
+        "evaluation_failed": failed,
+        "series": series,
+        "extra": {"proctor": extra},
+    }
+
+
+def _for_people(examined: Examined) -> str:
+    status = examined.status
+    rows = [
+        f"| {metric} | {status.metrics.get(name, '')} | {status.metric_labels.get(name, 'unavailable')} |"
+        for name, metric in _METRIC_IDS.items()
+    ]
+    remarks = [*status.notes, *(f"{departure.type}: {departure.message}" for departure in status.departures)]
+    table = ["| Metric | Value | Standing |", "|---|--:|---|", *rows]
+    # An indented block, in which a task's name cannot be markup.
+    block = [f"    {' '.join(remark.split())}" for remark in remarks]
+    return "\n".join(["# Frontier-Engineering", "", *table, "", *block, ""])

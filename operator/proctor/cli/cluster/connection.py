@@ -1,0 +1,112 @@
+"""The operator's own API client, for a program that does one thing at a time."""
+
+import asyncio
+import difflib
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from pathlib import Path
+from typing import TypeVar
+
+import aiohttp
+
+from proctor.api.base import Json
+from proctor.cli.cluster import kubeconfig as credentials
+from proctor.cli.cluster.streams import StreamingClient
+from proctor.controller.cluster.client import ApiError, Kind
+from proctor.errors import ProctorError
+
+T = TypeVar("T")
+
+UNREACHABLE, FORBIDDEN, NOT_FOUND = "Unreachable", "Forbidden", "NotFound"
+
+
+class Cluster:
+    """Every failure is a ProctorError."""
+
+    def __init__(
+        self, runner: asyncio.Runner, namespace: str | None, context: str | None, kubeconfig: Path | None
+    ) -> None:
+        self._runner, self._login = runner, (kubeconfig, context)
+        configuration, usual = runner.run(credentials.load(kubeconfig, context))
+        self.client = StreamingClient(configuration)
+        self.namespace = namespace or usual
+        self.host = configuration.host
+
+    def get(self, kind: Kind, name: str) -> Json | None:
+        return self.ask(lambda: self.client.get(kind, self.namespace, name))
+
+    def require(self, kind: Kind, name: str) -> Json:
+        name = name.rpartition("/")[2]  # as `kubectl get -o name` prints it
+        if name and (body := self.get(kind, name)) and body.get("kind") == kind.name:
+            return body
+        names = [item["metadata"]["name"] for item in self.items(kind)]
+        nearest = difflib.get_close_matches(name, names, n=3, cutoff=0)
+        hint = f"did you mean {' or '.join(nearest)}?" if names else "it has none, so check -n and --context"
+        raise ProctorError(NOT_FOUND, f"there is no {kind.name} {name} in namespace {self.namespace}; {hint}")
+
+    def items(self, kind: Kind, *, everywhere: bool = False, **query: str) -> list[Json]:
+        return self.ask(
+            lambda: _all(self.client.items(kind, None if everywhere else self.namespace, **query))
+        )
+
+    def stream(self, chunks: AsyncGenerator[bytes]) -> Generator[bytes]:
+        try:
+            while (chunk := self._wait(anext(chunks, None))) is not None:
+                yield chunk
+        finally:
+            self._wait(chunks.aclose())
+
+    def ask(self, question: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return self._wait(question())
+        except ProctorError as error:
+            if error.reason != "Unauthorized":
+                raise
+        # A cloud's token lasts minutes, and `watch` for days.
+        self.close()
+        self.client = StreamingClient(self._runner.run(credentials.load(*self._login))[0])
+        return self._wait(question())
+
+    def close(self) -> None:
+        self._runner.run(self.client.__aexit__())
+
+    def _wait(self, answer: Awaitable[T]) -> T:
+        async def wait() -> T:
+            return await answer
+
+        try:
+            return self._runner.run(wait())
+        except (ApiError, aiohttp.WSServerHandshakeError) as error:
+            raise self._refusal(error.status, error.message) from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = str(error) or "no answer"
+            message = f"cannot reach the cluster at {self.host}: {cause}; check --context and the network"
+            raise ProctorError(UNREACHABLE, message) from error
+
+    def _refusal(self, status: int, message: str) -> ProctorError:
+        match status:
+            case HTTPStatus.UNAUTHORIZED:
+                return ProctorError("Unauthorized", f"{self.host} refuses your credentials; log in again")
+            case HTTPStatus.FORBIDDEN:
+                return ProctorError(FORBIDDEN, f"{message}; `proctor doctor` lists what you may not do")
+            case HTTPStatus.NOT_FOUND if "page not found" in message or "could not find" in message:
+                return ProctorError(NOT_FOUND, f"Proctor is not installed at {self.host}; install its chart")
+        passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+        return ProctorError(
+            UNREACHABLE if passing else "ApiRefused", f"{self.host} answers {status}: {message}"
+        )
+
+
+@contextmanager
+def connect(namespace: str | None, context: str | None, kubeconfig: Path | None) -> Iterator[Cluster]:
+    with asyncio.Runner() as runner:
+        cluster = Cluster(runner, namespace, context, kubeconfig)
+        try:
+            yield cluster
+        finally:
+            cluster.close()
+
+
+async def _all(items: AsyncIterator[T]) -> list[T]:
+    return [item async for item in items]

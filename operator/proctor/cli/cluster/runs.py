@@ -1,0 +1,38 @@
+"""Reads a run's record from the cluster."""
+
+from proctor.api import labels
+from proctor.api.catalog import Catalog
+from proctor.api.result import ResultSpec
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.record.record import Record
+from proctor.controller.cluster.catalogs import Catalogs
+from proctor.controller.cluster.client import RESULTS, RUNS
+from proctor.controller.observed.metadata import version_of
+from proctor.controller.observed.resources import Run
+from proctor.errors import ProctorError
+
+
+def read_run(cluster: Cluster, name: str) -> Run:
+    return Run.of(cluster.require(RUNS, name))
+
+
+def read_record(cluster: Cluster, run: Run) -> Record:
+    if not run.status.binding:
+        return Record(run)
+    results, counts = read_results(cluster, run), run.status.tasks
+    if not run.status.phase.ended:  # the status may lag, and the rows are to add up to its metrics
+        del results[counts.total - counts.pending - counts.running if counts else 0 :]
+    return Record(run, read_catalog(cluster, run.binding.catalog_digest), results)
+
+
+def read_results(cluster: Cluster, run: Run) -> list[ResultSpec]:
+    """Oldest first."""
+    bodies = cluster.items(RESULTS, labelSelector=f"{labels.OWNER_UID}={run.owner.uid}")
+    return [ResultSpec.model_validate(body["spec"]) for body in sorted(bodies, key=version_of)]
+
+
+def read_catalog(cluster: Cluster, digest: str) -> Catalog:
+    if catalog := cluster.ask(lambda: Catalogs(cluster.client).load(cluster.namespace, digest)):
+        return catalog
+    cure = f"annotate the Benchmark with {labels.REINDEX} to make them again"
+    raise ProctorError("CatalogMissing", f"the ConfigMaps of catalog {digest} are gone; {cure}")

@@ -1,0 +1,99 @@
+"""The record within an exported folder, and where each attempt's files are."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+import yaml
+
+from proctor.api.base import API_VERSION, Json
+from proctor.api.catalog import Catalog
+from proctor.api.result import ResultSpec
+from proctor.cli.record.record import Record
+from proctor.controller.observed.resources import Run
+from proctor.errors import ProctorError
+from proctor.storage.layout import file_name
+
+RECORD = "proctor"  # it has no config.json, so no tool takes it for a trial
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / RECORD / "run.yaml").is_file()
+
+
+def trial_path(result: ResultSpec) -> Path:
+    """Later attempts are apart, since a summarizer refuses a folder that has a task twice."""
+    job = Path(f"attempt-{result.attempt}" if result.attempt > 1 else "")
+    return job / f"{file_name(result.task)}__{result.attempt}"
+
+
+def manifest_of(run: Run) -> Json:
+    owner = run.owner
+    metadata = {
+        "name": owner.name,
+        "namespace": owner.namespace,
+        "uid": owner.uid,
+        "generation": run.generation,
+    }
+    parts = {"metadata": metadata, "spec": run.spec.to_dict(), "status": run.status.to_dict()}
+    return {"apiVersion": API_VERSION, "kind": owner.kind} | parts
+
+
+def write(record: Record, folder: Path, facts: Json) -> None:
+    run, place = record.run, folder / RECORD
+    benchmark = {
+        "apiVersion": API_VERSION,
+        "kind": "Benchmark",
+        "metadata": {"name": run.spec.benchmark_ref.name, "namespace": run.owner.namespace},
+        "spec": run.binding.benchmark.to_dict(),
+    }
+    # A format's notes on a task are for its Pods, and may describe the verifier.
+    catalog = record.catalog.model_dump(
+        mode="json", exclude_none=True, exclude={"tasks": {"__all__": {"details"}}}
+    )
+    results = [result.to_dict() for attempts in record.attempts.values() for result in attempts if result]
+    place.mkdir()
+    for name, manifest in (("run.yaml", manifest_of(run)), ("benchmark.yaml", benchmark)):
+        (place / name).write_text(yaml.safe_dump(manifest, sort_keys=False))
+    write_json(place / "catalog.json", catalog)
+    write_json(place / "results.json", results)
+    write_json(place / "provenance.json", _provenance(record) | facts)
+
+
+def read(folder: Path) -> Record:
+    place = folder / RECORD
+    try:
+        return Record(
+            Run.of(yaml.safe_load((place / "run.yaml").read_bytes())),
+            Catalog.model_validate(json.loads((place / "catalog.json").read_bytes())),
+            [
+                ResultSpec.model_validate(result)
+                for result in json.loads((place / "results.json").read_bytes())
+            ],
+        )
+    except (OSError, ValueError, LookupError, TypeError, RecursionError, yaml.YAMLError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ProctorError("BadExport", f"{place} is not as `proctor export` wrote it: {cause}") from error
+
+
+def write_json(file: Path, document: object) -> None:
+    file.write_text(json.dumps(document, indent=4) + "\n")
+
+
+def _provenance(record: Record) -> Json:
+    status, binding = record.run.status, record.run.binding
+    return {
+        "exportedBy": f"proctor {version('proctor-operator')}",
+        "suite": record.catalog.suite,
+        "catalogDigest": binding.catalog_digest,
+        "revisions": record.catalog.revisions,
+        "metricDefinition": binding.metric_definition,
+        "metrics": status.metrics,
+        "final": status.final,
+        "departures": [departure.to_dict() for departure in status.departures],
+        "notes": status.notes,
+        "lineage": [ancestor.name for ancestor in binding.lineage],
+        "stepImage": binding.step_image,
+        "agentImage": binding.agent_image,
+        "taskImages": sorted({past.image_id for r in record.results for past in r.tries if past.image_id}),
+    }

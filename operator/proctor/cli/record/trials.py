@@ -1,0 +1,119 @@
+"""An attempt in Harbor's trial layout."""
+
+import uuid
+from pathlib import Path
+
+from proctor.api.base import Json
+from proctor.api.report import Outcome, Stage
+from proctor.api.result import ResultSpec, Try
+from proctor.cli.record.folder import trial_path, write_json
+from proctor.cli.record.record import Record
+from proctor.errors import ProctorError
+from proctor.storage.archives import unpack
+from proctor.storage.layout import LOGS_FOLDER, SUBMISSION_FILE
+from proctor.storage.store import digest_of
+
+_LOGS = {
+    Stage.SOLVE: {"agent": "agent", "artifacts": "artifacts/logs/artifacts"},
+    Stage.VERIFY: {"verifier": "verifier"},
+}
+
+
+def last_try(result: ResultSpec, stage: Stage) -> Try | None:
+    return next((past for past in reversed(result.tries) if past.stage is stage), None)
+
+
+def stored_files(result: ResultSpec, trial: Path, diagnostics: bool) -> dict[str, Path]:
+    """Stored paths, and their places in the trial. An inherited try's are in an earlier run's folder."""
+    wanted = {}
+    for past in result.tries:
+        if not past.files or (past.stage is Stage.VERIFY and not diagnostics):
+            continue
+        place = trial if past is last_try(result, past.stage) else trial / "tries" / Path(past.files).name
+        for stored, local in _LOGS[past.stage].items():
+            wanted[f"{past.files}/{LOGS_FOLDER}/{stored}"] = place / local
+        if past.stage is Stage.SOLVE and place == trial and past.outcome is None:
+            wanted[f"{past.files}/{SUBMISSION_FILE}"] = trial / SUBMISSION_FILE
+    return wanted
+
+
+def unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> str | None:
+    """Says what is wrong with a submission that cannot be given."""
+    solved, archive = last_try(result, Stage.SOLVE), trial / SUBMISSION_FILE
+    if not (solved and solved.files) or solved.outcome:
+        return None
+    if not archive.is_file():
+        return f"{solved.files}/{SUBMISSION_FILE} is no longer in the storage"
+    place = trial / "artifacts" / submission_path.lstrip("/")
+    if ".." in Path(submission_path).parts:
+        raise ProctorError("UnsafeName", f"the catalog's path {submission_path!a} leads out of the export")
+    with archive.open("rb") as stream:
+        whole = solved.submission_digest in (None, digest_of(stream))
+        stream.seek(0)
+        if whole:
+            unpack(stream, place)
+    archive.unlink()
+    return None if whole else f"{solved.files}/{SUBMISSION_FILE} has changed since it was graded"
+
+
+def describe(record: Record, result: ResultSpec, rewards: Json | None, folder: Path, home: Path) -> None:
+    """Writes config.json and result.json. `home` is where `folder` will be in the end."""
+    trial, task, usage = trial_path(result), record.tasks[result.task], result.usage
+    config = {
+        "task": {"path": result.task, "source": record.catalog.suite},
+        "trial_name": trial.name,
+        "trials_dir": str(home / trial.parent),
+        "job_id": record.run.owner.uid,
+        "agent": {"name": record.agent, "model_name": record.model},
+    }
+    failure = _failure(record, result)
+    document = {
+        "id": str(uuid.uuid5(uuid.UUID(record.run.owner.uid), str(trial))),
+        "task_name": result.task,
+        "trial_name": trial.name,
+        "trial_uri": (home / trial).as_uri(),
+        "task_id": {"path": result.task},
+        "source": record.catalog.suite,
+        "task_checksum": (task.inputs or record.run.binding.catalog_digest).removeprefix("sha256:"),
+        "config": config,
+        "agent_info": {
+            "name": record.agent,
+            "version": record.run.binding.agent_image or "unknown",
+            "model_info": {"name": record.model} if record.model else None,
+        },
+        "agent_result": {
+            "n_input_tokens": usage and usage.input_tokens,
+            "n_cache_tokens": usage and usage.cached_tokens,
+            "n_output_tokens": usage and usage.output_tokens,
+            "metadata": result.details,
+        },
+        "verifier_result": {"rewards": rewards} if rewards else None,
+        "exception_info": failure,
+        "started_at": result.tries[0].created_at.isoformat() if result.tries else None,
+        "finished_at": result.tries[-1].finished_at.isoformat() if result.tries else None,
+        "agent_execution": _span(last_try(result, Stage.SOLVE)),
+        "verifier": _span(last_try(result, Stage.VERIFY)),
+    }
+    write_json(folder / trial / "config.json", config)
+    write_json(folder / trial / "result.json", document)
+    if failure:
+        (folder / trial / "exception.txt").write_text(f"{failure['exception_message']}\n", encoding="utf-8")
+
+
+def _failure(record: Record, result: ResultSpec) -> Json | None:
+    if result.outcome is Outcome.SCORED:
+        return None
+    status = record.run.status
+    moment = result.tries[-1].finished_at if result.tries else status.completion_time or status.start_time
+    return {
+        "exception_type": result.outcome,
+        "exception_message": f"{result.reason}: {result.message}",
+        "exception_traceback": "",
+        "occurred_at": moment and moment.isoformat(),
+    }
+
+
+def _span(past: Try | None) -> Json | None:
+    if not (past and past.started_at):
+        return None
+    return {"started_at": past.started_at.isoformat(), "finished_at": past.finished_at.isoformat()}

@@ -1,0 +1,183 @@
+import json
+
+import pytest
+import yaml
+
+from proctor.cli.cluster import reader_pod
+from proctor.cli.record import folder
+from proctor.errors import ProctorError
+from tests.support import catalogs
+from tests.support.command_line import proctor
+from tests.support.records import UID, export, record, result, store_files
+
+EVERY_ENDING = [
+    result("pass", 1.0),
+    result("half", 0.5),
+    result("empty", 0.0, reason="MissingArtifact"),
+    result("invalid", outcome="VerifierFailed", reason="InvalidScore"),
+    result("incomplete", outcome="VerifierFailed", reason="EvaluationIncomplete"),
+    result("unknown", outcome="VerifierFailed", reason="CompletionUnknown"),
+    result("judge-down", outcome="InfrastructureFailed", reason="JudgeUnavailable"),
+    result("cancelled", outcome="Cancelled", reason="Cancelled", tries=[]),
+]
+FULL_MARKS = '{"task_score": 1.0, "evaluation_complete": 1.0}'
+COUNTS = {
+    "expected": "n_tasks_expected",
+    "trialsFound": "n_trials_found",
+    "graded": "n_graded",
+    "passed": "n_passed",
+    "zeroMissingArtifact": "n_zero_missing_artifact",
+    "verifierFailed": "n_verifier_failed",
+    "missingOrErrored": "n_missing_or_errored",
+}
+
+
+def everything_in(out):
+    return b"".join(file.read_bytes() for file in out.rglob("*") if file.is_file())
+
+
+def summarized(out):
+    written = (out / "summary.json").read_bytes()
+    assert proctor("summarize", out).returncode == 0
+    assert (out / "summary.json").read_bytes() == written
+    return json.loads(written)
+
+
+@pytest.mark.parametrize("diagnostics", [False, True])
+def test_summarize_agrees_with_the_status_of_a_subset_with_every_ending(tmp_path, diagnostics):
+    suite = catalogs.catalog([*(ended.task for ended in EVERY_ENDING), "left-out"])
+    run = record(EVERY_ENDING, suite, tasks={"exclude": ["left-out"]})
+    for ended in (EVERY_ENDING[0], EVERY_ENDING[6]):  # the second was written while the judge was down
+        store_files(tmp_path, ended.tries[1], {"verifier/reward.json": FULL_MARKS})
+    export(run, tmp_path / "out", tmp_path, diagnostics)
+    summary, status = summarized(tmp_path / "out"), run.run.status
+    assert summary["mean_task_score_100"] == status.metrics["score"] == 150 / 8
+    assert summary["pass_rate"] * 100 == status.metrics["passRatePercent"]
+    assert {name: summary[key] for name, key in COUNTS.items()} == status.counts
+
+
+def test_later_attempts_are_summarized_apart(tmp_path):
+    run = record([result("a", 0.25), result("a", 1.0, attempt=2)], attempts=2)
+    export(run, tmp_path / "out")
+    assert summarized(tmp_path / "out")["mean_task_score_100"] == run.run.status.metrics["score"] == 25
+    assert summarized(tmp_path / "out/attempt-2")["mean_task_score_100"] == 100
+
+
+def test_frontier_engineering_is_scored_again_by_its_own_rule(tmp_path):
+    details = {
+        "format": "FrontierEngineering",
+        "metric_definition": "medals",
+        "details": {"podium": "2026-04"},
+    }
+    run = record([result("JobShop/abz", 99.0)], catalogs.catalog(["JobShop/abz"], **details))
+    export(run, tmp_path / "out")
+    printed = dict(line.split() for line in proctor("summarize", tmp_path / "out").stdout.splitlines())
+    assert {name: float(value) for name, value in printed.items()} == run.run.status.metrics
+    series = json.loads((tmp_path / "out/metrics.json").read_text())["series"]
+    assert {entry["series_id"]: entry["value"] for entry in series}["medal_score_v1.native@1"] == 1 / 47
+    assert (tmp_path / "out/scores.csv").read_text().split() == ["task,score", "JobShop/abz,99.0"]
+
+
+def test_files_come_from_each_trys_own_folder_and_diagnostics_only_on_request(tmp_path):
+    inherited, binary = result("a", 1.0, run_uid="earlier", inherited_from="first"), bytes(range(256))
+    logs = {"agent/output.txt": "thinking", "verifier/reward.json": "forged by the agent"}
+    store_files(tmp_path, inherited.tries[0], logs, {"plots/fit.png": binary})
+    store_files(
+        tmp_path, inherited.tries[1], {"verifier/why": "the answer", "verifier/reward.json": FULL_MARKS}
+    )
+    assert export(record([inherited]), tmp_path / "out", tmp_path) == []
+    assert (tmp_path / "out/a__1/artifacts/app/output/plots/fit.png").read_bytes() == binary
+    assert (tmp_path / "out/a__1/agent/output.txt").read_text() == "thinking"
+    assert b"the answer" not in everything_in(tmp_path / "out")
+    assert b"forged" not in everything_in(tmp_path / "out")
+    export(record([inherited]), tmp_path / "full", tmp_path, diagnostics=True)
+    assert (tmp_path / "full/a__1/verifier/why").read_text() == "the answer"
+
+
+def test_literal_secrets_are_masked_in_manifests_messages_and_files(tmp_path):
+    secrets = ["header-secret-1", "env-secret/2+2", "flag-secret-3", "url-secret-4", "joined-secret-5"]
+    env = {
+        "HF_TOKEN": secrets[1],
+        "DB": f"postgres://me:{secrets[3]}@db/x",
+        "PIN_KEY": "1234",
+        "MODE": "careful-mode",
+    }
+    command = {
+        "argv": ["solve", "--api-key", secrets[2], f"--auth-token={secrets[4]}"],
+        "env": [{"name": name, "value": value} for name, value in env.items()],
+    }
+    model = {
+        "name": "my-model",
+        "baseURL": "https://models.example",
+        "apiKeyFrom": {"secretKeyRef": {"name": "model", "key": "apiKeyName"}},
+        "headers": [{"name": "X-Team", "value": f"Bearer {secrets[0]}"}],
+        "parameters": {"max_tokens": 100},
+    }
+    ended, leak = result("a", 1.0, message=f"said {secrets[1]}"), " ".join(secrets).encode()
+    across_chunks = b"x" * ((1 << 20) - 5) + leak + b" env-secret%2F2%2B2"
+    store_files(tmp_path, ended.tries[0], {"agent/output.txt": across_chunks}, {"notes": leak})
+    export(record([ended], agent={"command": command}, model=model), tmp_path / "out", tmp_path)
+    assert b"-secret" not in everything_in(tmp_path / "out")
+    assert (tmp_path / "out/a__1/artifacts/app/output/notes").read_bytes() == b" ".join([b"[masked]"] * 5)
+    spec = yaml.safe_load((tmp_path / "out/proctor/run.yaml").read_text())["spec"]
+    assert [variable["value"] for variable in spec["agent"]["command"]["env"][2:]] == [
+        "[masked]",
+        "careful-mode",
+    ]
+    assert (spec["model"]["apiKeyFrom"], spec["model"]["parameters"]) == (
+        model["apiKeyFrom"],
+        {"max_tokens": 100},
+    )
+
+
+def test_the_record_is_read_back_with_its_revisions_and_departures(tmp_path):
+    suite = catalogs.catalog(["a"], revisions={"tasks": "abc123"})
+    run = record([result("a", 0.5)], suite, departures=[{"type": "Judge", "message": "another"}])
+    export(run, tmp_path / "out")
+    assert folder.read(tmp_path / "out") == run
+    provenance = json.loads((tmp_path / "out/proctor/provenance.json").read_text())
+    assert (provenance["revisions"], provenance["departures"][0]["type"]) == ({"tasks": "abc123"}, "Judge")
+
+
+def test_a_folder_with_files_is_refused(tmp_path):
+    (tmp_path / "mine").write_text("keep")
+    with pytest.raises(ProctorError, match="not an empty folder"):
+        export(record([result("a", 1.0)]), tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_hostile_submission_leaves_nothing_behind(tmp_path):
+    ended = result("a", 1.0)
+    store_files(tmp_path / "storage", ended.tries[0], submission={"../../../../../escaped": b"x"})
+    with pytest.raises(ProctorError, match="leads out"):
+        export(record([ended]), tmp_path / "out", tmp_path / "storage")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out-arrivals", "storage"]
+
+
+def test_a_lost_or_changed_submission_is_named(tmp_path):
+    lost, changed = result("lost", 1.0), result("changed", 1.0)
+    changed.tries[0] = changed.tries[0].model_copy(update={"submission_digest": "sha256:0"})
+    store_files(tmp_path, changed.tries[0], submission={"answer": b"42"})
+    losses = export(record([lost, changed]), tmp_path / "out", tmp_path)
+    assert [loss.partition(" ")[2] for loss in losses] == [
+        "is no longer in the storage",
+        "has changed since it was graded",
+    ]
+    assert not list((tmp_path / "out").rglob("answer"))
+
+
+def test_the_reader_mounts_only_the_attempts_asked_for_and_read_only():
+    paths = [
+        f"runs/{UID}/a/attempt-1/solve-1-x/logs/agent",
+        "runs/old/a/attempt-1/x",
+        "runs/old/b/attempt-1/x",
+    ]
+    pod = reader_pod.manifest(record([result("a", 1.0)]).run, paths, [])["spec"]
+    mounts = pod["containers"][0]["volumeMounts"]
+    assert [(mount["subPath"], mount["readOnly"]) for mount in mounts] == [
+        (f"runs/{UID}/a/attempt-1", True),
+        ("runs/old", True),
+    ]
+    assert pod["containers"][0]["image"] == "proctor:test"
+    assert pod["activeDeadlineSeconds"]
+    assert not pod["automountServiceAccountToken"]
