@@ -13,6 +13,9 @@ from tests.support.suites import write_suite
 class Site(Kube):
     """A namespace with the claim `data`, and a folder of its own on that volume."""
 
+    # For runs whose tasks would otherwise reserve most of a small machine.
+    SMALL_REQUESTS = {"resources": {"requests": {"cpu": "10m"}}}
+
     @property
     def folder(self):
         return DATA / "tests" / self.namespace

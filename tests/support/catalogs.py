@@ -1,6 +1,11 @@
 """Made-up catalogs, for tests in which no task really runs."""
 
 from proctor.api.catalog import Catalog, Task
+from proctor.benchmarks.frontier_engineering.assets import ASSETS
+from proctor.benchmarks.frontier_engineering.tables import listed_tasks
+from proctor.storage.store import Store
+from tests.support.checkouts import index_checkout, write_task
+from tests.support.suites import write_files
 
 
 def task(task_id, seconds=60, gpus=0, cpu=1, **fields):
@@ -31,3 +36,11 @@ def catalog(tasks, **fields):
         "judge": {"model": "official-judge", "repeats": 3},
     }
     return Catalog(tasks=tasks, **defaults | fields)
+
+
+def frontier_engineering_catalog(folder):
+    """The 48 listed tasks as the real indexer finds them, over made-up content."""
+    for listed in listed_tasks().values():
+        write_task(folder / "checkout", listed.folder)
+    write_files(folder / "checkout", {path: "" for assets in ASSETS.values() for path in assets.required})
+    return index_checkout(folder / "checkout", Store.in_folder(folder / "store"))

@@ -49,6 +49,7 @@ class Kube:
         self.namespace = namespace
         configuration = client.Configuration()
         config.load_kube_config(str(kubeconfig), client_configuration=configuration)
+        configuration.connection_pool_maxsize = 64
         self._pool = client.ApiClient(configuration).rest_client.pool_manager
         self._host = configuration.host
 
@@ -94,6 +95,11 @@ class Kube:
                         yield event
             except urllib3.exceptions.HTTPError:  # the API server is restarting
                 stopped.wait(0.2)
+
+    def follow_log(self, pod, container):
+        """All that a container prints, once it has ended."""
+        url = f"{self._host}{PODS.path(self.namespace, pod, 'log')}?container={container}&follow=true"
+        return self._pool.request("GET", url).data.decode(errors="replace")
 
     def create(self, kind, body):
         return self.request("POST", kind.path(self.namespace), body)

@@ -184,10 +184,11 @@ class ScriptedKubelet:
             return
         is_new = metadata["uid"] not in self._pods
         pod = self._pods.setdefault(metadata["uid"], ScriptedPod(self._kube, body))
-        if metadata.get("deletionGracePeriodSeconds"):
+        if "deletionTimestamp" in metadata:
             if not pod.over:
                 pod.finish(Report(reason="AgentCrashed", digest=SAVED.digest), exit_code=143)
-            pod.delete(gracePeriodSeconds=0)
+            if metadata["deletionGracePeriodSeconds"]:
+                pod.delete(gracePeriodSeconds=0)
         elif is_new and pod.role == "index":
             pod.finish(self.index_reports[metadata["labels"][labels.BENCHMARK]])
         elif is_new:

@@ -90,4 +90,6 @@ def _merge(cache: dict[str, Child], child: Child, deleted: bool) -> None:
     """Events, answers and lists arrive in any order. The newest state wins, and gone stays gone."""
     known = cache.get(child.uid, child)
     newest = child if child.version > known.version else known
+    if isinstance(known, Pod) and isinstance(newest, Pod) and known.ended:
+        newest = replace(newest, interruption=known.interruption)  # what has ended cannot be interrupted
     cache[child.uid] = replace(newest, gone=True) if deleted or known.gone else newest

@@ -1,6 +1,7 @@
 """Puts the scene together, and looks further only at the Jobs that are stuck."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from proctor.controller.cluster.children import Children
@@ -21,6 +22,13 @@ _HINTS_PER_PASS = 10
 _FRESH_NODES_SECONDS, _RECENT_NODES_SECONDS = 5, 60
 
 
+@dataclass
+class _Hint:
+    situation: object  # what explained a wait in the queue does not explain the next wait
+    text: str | None
+    due: datetime
+
+
 class Lookout:
     def __init__(self, client: Client, owner: Owner, nodes: Nodes) -> None:
         self.children = Children(client, owner)
@@ -28,7 +36,7 @@ class Lookout:
         self._namespace = owner.namespace
         self._nodes = nodes
         self._resync_at = datetime.now(UTC)
-        self._hints: dict[str, tuple[str | None, datetime]] = {}  # by Job UID, with the time to ask again
+        self._hints: dict[str, _Hint] = {}  # by Job UID
         self._mismatches: dict[str, Mismatch] = {}
         self._gpu_products: dict[str, str] = {}  # nodes stay in it, since a try may outlive its node
 
@@ -53,7 +61,7 @@ class Lookout:
             now=datetime.now(UTC),
             jobs=list(children.jobs.values()),
             pods=children.pods_by_job(),
-            hints={uid: hint for uid, (hint, _) in self._hints.items() if hint},
+            hints={uid: hint.text for uid, hint in self._hints.items() if hint.text},
             mismatches=self._mismatches,
             gpu_products=self._gpu_products,
         )
@@ -61,13 +69,17 @@ class Lookout:
     async def _gather_hints(self, watched: list[tuple[Job, Pod | None]]) -> None:
         now = datetime.now(UTC)
         stuck = [(job, pod) for job, pod in watched if not job.over and (pod is None or awaits_kubelet(pod))]
-        self._hints = {
-            job.uid: self._hints.get(job.uid, (None, job.created_at + _SUSPICIOUS)) for job, _ in stuck
-        }
-        due = [(job, pod) for job, pod in stuck if self._hints[job.uid][1] <= now]
-        for job, pod in sorted(due, key=lambda item: self._hints[item[0].uid][1])[:_HINTS_PER_PASS]:
-            hint = await find_hint(self._client, self._namespace, job, pod)
-            self._hints[job.uid] = hint, now + min((now - job.created_at) / 2, _LONGEST_HINT_AGE)
+        earlier, self._hints = self._hints, {}
+        for job, pod in stuck:
+            situation = (job.suspended, pod and pod.uid)
+            known = earlier.get(job.uid)
+            fresh = _Hint(situation, None, job.created_at + _SUSPICIOUS)
+            self._hints[job.uid] = known if known and known.situation == situation else fresh
+        stuck.sort(key=lambda item: self._hints[item[0].uid].due)
+        for job, pod in stuck[:_HINTS_PER_PASS]:
+            if (hint := self._hints[job.uid]).due <= now:
+                hint.text = await find_hint(self._client, self._namespace, job, pod)
+                hint.due = now + min((now - job.created_at) / 2, _LONGEST_HINT_AGE)
 
     async def _match_nodes(self, pods: list[Pod]) -> None:
         unplaced = [(pod.uid, pod.demands) for pod in pods if pod.demands]

@@ -1,0 +1,91 @@
+"""The NetworkPolicies as objects. Nothing enforces them here."""
+
+from ipaddress import ip_address, ip_network
+
+from proctor.controller.cluster.client import NETWORK_POLICIES, SERVICES
+from tests.support.catalogs import catalog, task
+from tests.support.kube import headline, key_of
+
+
+def policies(site, run):
+    """Each stage's policy, found as the network would find it: by the labels of a Pod."""
+    found = {}
+    for pod in site.kubelet.pods(run=run):
+        labels = pod.body["metadata"]["labels"].items()
+        specs = [policy["spec"] for policy in site.items(NETWORK_POLICIES)]
+        [found[pod.role]] = [spec for spec in specs if spec["podSelector"]["matchLabels"].items() <= labels]
+    return found
+
+
+def allows(policy, address, port):
+    def covers(block):
+        inside = [
+            ip_address(address) in ip_network(cidr) for cidr in (block["cidr"], *block.get("except", ()))
+        ]
+        return inside[0] and not any(inside[1:])
+
+    return any(
+        port in [entry["port"] for entry in rule.get("ports", [{"port": port}])]
+        and ("to" not in rule or any(covers(peer["ipBlock"]) for peer in rule["to"] if "ipBlock" in peer))
+        for rule in policy["egress"]
+    )
+
+
+def test_each_stage_reaches_what_its_manifests_name_and_nothing_else_that_is_private(site):
+    ports = [{"port": 80, "targetPort": 8000}]
+    site.create(
+        SERVICES, {"metadata": {"name": "vllm"}, "spec": {"selector": {"app": "vllm"}, "ports": ports}}
+    )
+    site.add_benchmark(
+        catalog([task("t", needs_judge=True)]),
+        verifiers={"judge": {"baseURL": "https://10.1.2.3/v1"}},
+        storage={"s3": {"bucket": "bucket", "endpoint": "http://192.168.7.7:9000"}},
+    )
+    model = {"name": "m", "baseURL": f"http://vllm.{site.namespace}.svc.cluster.local/v1"}
+    listed = [{"cidr": "203.0.113.0/24", "ports": [443]}]
+    site.run("open", model=model)
+    site.run("closed", model=model, network={"mode": "Restricted", "allow": listed})
+    assert site.await_end("open")["departures"] == []
+    assert [departure["type"] for departure in site.await_end("closed")["departures"]] == ["Network"]
+
+    home = {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}}
+    vllm = {
+        "to": [{"namespaceSelector": home, "podSelector": {"matchLabels": {"app": "vllm"}}}],
+        "ports": [{"protocol": "TCP", "port": 8000}],
+    }
+    for run in ("open", "closed"):
+        for stage, policy in policies(site, run).items():
+            assert (policy["policyTypes"], "ingress" in policy) == (["Ingress", "Egress"], False)
+            assert (vllm in policy["egress"]) == (stage == "solve")
+            assert allows(policy, "10.1.2.3", 443) == (stage == "verify")
+            assert (
+                allows(policy, "198.51.100.1", 443) == allows(policy, "2001:db8::1", 443) == (run == "open")
+            )
+            assert allows(policy, "203.0.113.9", 443)
+            assert allows(policy, "192.168.7.7", 9000)
+            assert allows(policy, "10.96.0.10", 53)
+            closed = [("169.254.169.254", 80), ("10.96.0.1", 443), ("192.168.7.7", 22), ("fd00:ec2::254", 80)]
+            assert not any(allows(policy, *destination) for destination in closed)
+
+
+def test_a_run_may_not_send_the_benchmarks_secrets_to_an_endpoint_of_its_own(site):
+    judge = {"baseURL": "http://127.0.0.1:9/v1", "apiKeyFrom": key_of("keys", "judge")}
+    keys = {"accessKeyIdFrom": key_of("keys", "id"), "secretAccessKeyFrom": key_of("keys", "storage")}
+    site.add_benchmark(
+        catalog(1),
+        verifiers={"judge": judge, "passwordFrom": key_of("keys", "password")},
+        storage={"s3": {"bucket": "bucket", "endpoint": "http://127.0.0.1:9", **keys}},
+    )
+    own = {"name": "m", "baseURL": "http://127.0.0.2:9/v1"}
+    thefts = {
+        "password": {"model": own | {"apiKeyFrom": key_of("keys", "password")}},
+        "storage": {"model": own | {"headers": [{"name": "x", "valueFrom": key_of("keys", "storage")}]}},
+        "judge": {"judge": judge | {"baseURL": own["baseURL"]}},
+    }
+    for name, spec in thefts.items():
+        site.run(name, **spec)
+    site.run("honest", model=own | {"apiKeyFrom": key_of("keys", "model")})
+    for name in thefts:
+        reason, message = headline(site.await_end(name))
+        assert (reason, f"key {name} of Secret keys" in message) == ("SecretForbidden", True)
+    assert site.await_end("honest")["final"]
