@@ -1,0 +1,32 @@
+import pytest
+
+from hack.generate.chart_values import ChartValues
+from proctor.api.run import RunSpec, RunStatus
+from proctor.controller.observed.metadata import Owner
+from proctor.controller.observed.resources import Run
+from proctor.controller.settings import Settings
+
+CLAIM = {"persistentVolumeClaim": {"claimName": "data", "path": "proctor"}}
+
+
+@pytest.fixture
+def chart_settings():
+    fixed = {"stepImage": "proctor:1", "agentImages": {}, "imagePullSecrets": [], "namespace": "", "port": 0}
+    return Settings.model_validate(fixed | {"maxTaskSeries": 0, "gpu": ChartValues().gpu.to_dict()})
+
+
+@pytest.fixture
+def bound_run():
+    def build(benchmark=None, **spec):
+        binding = {
+            "catalogDigest": "sha256:" + "0" * 64,
+            "metricDefinition": "rule",
+            "stepImage": "proctor:1",
+            "benchmark": {"format": "FrontierChallenge", "source": CLAIM, "storage": CLAIM}
+            | (benchmark or {}),
+        }
+        spec = {"benchmarkRef": {"name": "suite"}, "agent": {"command": {"argv": ["solve"]}}} | spec
+        owner = Owner("EvaluationRun", "evals", "run", "run-uid")
+        return Run(owner, 1, RunSpec.model_validate(spec), RunStatus(binding=binding))
+
+    return build

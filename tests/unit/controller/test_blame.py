@@ -1,0 +1,87 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from proctor.api.report import Stage
+from proctor.controller.cluster.children import Children
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.pods import Container, Interruption, Pod
+from proctor.controller.observed.scene import Scene
+from proctor.controller.reconcile.blame import verdict
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+DRAINED = {"interruption": Interruption(NOW, "drained")}
+INFRASTRUCTURE = "InfrastructureFailed"
+
+
+def ended(exit_code=0, reason="", message=""):
+    return Container(NOW, NOW, exit_code, reason, message)
+
+
+def pod(task=None, phase="Failed", said='{"reason": "AgentCrashed"}', **fields):
+    containers = {"preflight": ended(), "collect": ended(message=said), "task": task or Container()}
+    return Pod("pod", "pod-uid", "job-uid", NOW, phase=phase, containers=containers, **fields)
+
+
+def judged(*pods, stage=Stage.SOLVE, **job):
+    report = verdict(Job("job", "job-uid", NOW, **job), stage, Scene(NOW, pods={"job-uid": pods}))
+    return report and (report.outcome, report.reason)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "expected"),
+    [
+        (pod(Container(NOW), phase="Running"), None),
+        (pod(ended(143)), (None, "AgentCrashed")),
+        (pod(ended(143), reason="DeadlineExceeded"), (None, "AgentCrashed")),
+        (pod(ended(143), **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(0), **DRAINED), (None, "AgentCrashed")),
+        (pod(ended(137, "OOMKilled"), **DRAINED), (None, "AgentOutOfMemory")),
+        # The agent had outlived a child's death, and was at work when the drain came.
+        (pod(ended(143, "OOMKilled"), **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(0, "OOMKilled"), said='{"reason": "AgentFinished"}'), (None, "AgentFinished")),
+        (pod(ended(137), reason="Evicted"), ("AgentFailed", "DiskLimitExceeded")),
+        (pod(ended(137), reason="Evicted", **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(128, "StartError")), (INFRASTRUCTURE, "StartFailed")),
+        (pod(reason="UnexpectedAdmissionError"), (INFRASTRUCTURE, "GpuBroken")),
+        (pod(ended(0), said='{"version": 2, "reason": "Later"}'), (INFRASTRUCTURE, "PodLost")),
+        (pod(Container(NOW), phase="Running", delete_by=NOW + timedelta(seconds=9), **DRAINED), None),
+        # On a dead node a Pod is Terminating for ever.
+        (
+            pod(Container(NOW), phase="Running", delete_by=NOW - timedelta(minutes=1), **DRAINED),
+            (INFRASTRUCTURE, "Disrupted"),
+        ),
+        # Before the task has started there is nothing to wait for.
+        (
+            pod(phase="Pending", delete_by=NOW + timedelta(minutes=15), **DRAINED),
+            (INFRASTRUCTURE, "Disrupted"),
+        ),
+    ],
+)
+def test_only_evidence_that_the_task_cannot_produce_blames_the_infrastructure(evidence, expected):
+    assert judged(evidence) == expected
+
+
+def test_nothing_is_concluded_from_a_missing_pod_before_a_live_read():
+    assert judged(finished_at=NOW) is None
+    assert judged(finished_at=NOW, confirmed=True) == (INFRASTRUCTURE, "PodLost")
+    complete = {"finished_at": NOW, "confirmed": True, "succeeded": True}
+    assert judged(**complete) == (None, "ReportLost")
+    assert judged(**complete, stage=Stage.VERIFY) == (INFRASTRUCTURE, "PodLost")
+
+
+def test_a_preemption_that_nobody_saw_is_told_by_the_jobs_edits():
+    assert judged(suspended=True, generation=1) is judged(generation=2) is None
+    assert judged(suspended=True, generation=3) == judged(generation=4) == (INFRASTRUCTURE, "Preempted")
+
+
+def test_deleting_a_pod_that_has_ended_does_not_make_its_end_an_interruption():
+    metadata = {"name": "pod", "uid": "pod-uid", "labels": {}, "creationTimestamp": NOW.isoformat()}
+    body = {"spec": {}, "status": {"phase": "Failed"}}
+    children = Children(client=None, owner=None)
+    children.note_pod(body | {"metadata": metadata | {"resourceVersion": "1"}})
+    children.note_pod(
+        body | {"metadata": metadata | {"resourceVersion": "2", "deletionTimestamp": NOW.isoformat()}}
+    )
+    [[seen]] = children.pods_by_job().values()
+    assert (seen.version, seen.interruption) == (2, None)

@@ -1,0 +1,126 @@
+"""Who can see what in a task Pod."""
+
+import re
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proctor.api.result import Try
+from proctor.controller.manifests import names
+from proctor.controller.manifests.run_jobs import task_job
+from proctor.controller.observed.metadata import Owner
+from proctor.controller.observed.tickets import Ticket
+from tests.support.catalogs import catalog, task
+from tests.support.kube import key_of
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+SOLVED = Try(
+    stage="solve", number=1, job="j", reason="AgentFinished", created_at=NOW, finished_at=NOW, files="runs/x"
+)
+TICKETS = {
+    "solve": Ticket(task="t", attempt=1, stage="solve"),
+    "verify": Ticket(task="t", attempt=1, stage="verify", earlier=[SOLVED]),
+}
+VERIFIERS = {
+    "passwordFrom": key_of("keys", "password"),
+    "judge": {"baseURL": "https://judge.example", "apiKeyFrom": key_of("keys", "judge")},
+}
+MODEL = {"name": "m", "baseURL": "https://model.example", "apiKeyFrom": key_of("keys", "model")}
+
+
+@pytest.fixture
+def template(bound_run, chart_settings):
+    def build(stage, benchmark=None, gpus=0, **spec):
+        run = bound_run({"verifiers": VERIFIERS} | (benchmark or {}), model=MODEL, **spec)
+        suite = catalog([task("t", needs_judge=True, gpus=gpus, timed=bool(gpus))])
+        return task_job(run, suite, suite.tasks[0], TICKETS[stage], chart_settings, {})["spec"]["template"]
+
+    return build
+
+
+def containers(template):
+    return {
+        item["name"]: item for item in (*template["spec"]["initContainers"], *template["spec"]["containers"])
+    }
+
+
+def sights(template):
+    """By container, the Secret keys and the folders of the storage that it has, the writable ones starred."""
+    volumes = {volume["name"]: volume for volume in template["spec"]["volumes"]}
+    seen = {name: set() for name in containers(template)}
+    for name, container in containers(template).items():
+        for mount in container["volumeMounts"]:
+            volume = volumes[mount["name"]]
+            seen[name] |= {item["key"] for item in volume.get("secret", {}).get("items", ())}
+            if "persistentVolumeClaim" in volume:
+                seen[name].add(mount["subPath"] + "*" * (not mount.get("readOnly")))
+    return seen
+
+
+def test_each_key_and_folder_is_only_in_the_container_that_needs_it(template):
+    common = {"preflight": set(), "task": set(), "collect": {"proctor/runs/run-uid/t/attempt-1*"}}
+    assert sights(template("solve")) == common | {"stage": {"proctor/inputs"}, "gateway": {"model"}}
+    assert sights(template("verify")) == common | {
+        "stage": {"proctor/inputs", "proctor/verifiers", "proctor/runs/x", "password"},
+        "gateway": {"judge"},
+    }
+
+
+def test_no_api_token_and_no_cloud_identity_reaches_the_tasks_image(template):
+    bucket = {"storage": {"s3": {"bucket": "bucket", "serviceAccountName": "writer"}}}
+    pod = template("solve", bucket, pod={"annotations": {"eks.amazonaws.com/skip-containers": ""}})
+    assert (pod["spec"]["serviceAccountName"], pod["spec"]["automountServiceAccountToken"]) == (
+        "writer",
+        False,
+    )
+    skipped = pod["metadata"]["annotations"]["eks.amazonaws.com/skip-containers"].split(",")
+    assert set(containers(pod)) - set(skipped) == {"stage", "collect"}
+
+
+def test_every_container_has_memory_and_disk_limits_and_the_deadline_leaves_the_task_its_time(template):
+    pod = template("solve", timeouts={"agentSeconds": 7200, "startSeconds": 3600})
+    for container in containers(pod).values():
+        assert {"memory", "ephemeral-storage"} <= container["resources"]["limits"].keys()
+    assert pod["spec"]["activeDeadlineSeconds"] > 7200 + 3600
+
+
+def test_a_supervisor_that_has_only_just_started_is_given_time_to_hear_sigterm(template):
+    assert containers(template("verify"))["task"]["lifecycle"]["preStop"]["sleep"]["seconds"] > 0
+
+
+def test_gpu_rules_hold_in_each_of_the_users_alternatives_and_cpu_tasks_keep_off_gpu_nodes(template):
+    zones = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]} for zone in "ab"]
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    overrides = {
+        "affinity": {"nodeAffinity": {required: {"nodeSelectorTerms": zones}}},
+        "tolerations": [
+            {"key": "nvidia.com/gpu", "operator": "Exists"},
+            {"key": "spot", "operator": "Exists"},
+        ],
+    }
+    terms = template("solve", gpus=1, pod=overrides)["spec"]["affinity"]["nodeAffinity"][required]
+    for term in terms["nodeSelectorTerms"]:
+        assert {"zone", "nvidia.com/gpu.sharing-strategy"} <= {
+            rule["key"] for rule in term["matchExpressions"]
+        }
+    cpu = template("solve", pod=overrides)["spec"]
+    assert cpu["tolerations"] == overrides["tolerations"][1:]
+    assert [
+        len(term["matchExpressions"])
+        for term in cpu["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"]
+    ] == [1, 1]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=200), st.integers(1, 100))
+def test_any_task_id_gives_a_valid_name_and_label_of_its_own(task_id, attempt):
+    owner = Owner("EvaluationRun", "evals", "a.very-long-run-name" * 3, "uid")
+    name, other = (
+        names.job_name(owner, Ticket(task=text, attempt=attempt, stage="verify"))
+        for text in (task_id, task_id + "_")
+    )
+    assert re.fullmatch(r"[a-z0-9][-a-z0-9]{0,53}-verify-1", name)
+    assert name != other
+    assert re.fullmatch(r"([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?", names.label_value(task_id))
