@@ -13,6 +13,7 @@ CONDA_FORGE = {
     "cni-plugins=1.3.0": [],
     "buildah=1.43.0": ["buildah"],
     "netavark=1.17.2": [],
+    "actionlint": ["actionlint"],
     "uv=0.12.21": ["uv"],
     "minio-server=2025.01.20.14.49.07": ["minio"],
 }
@@ -24,6 +25,12 @@ APT_UNPACKED = {
     "busybox-static": ["busybox"],
     "prometheus": ["prometheus"],
     "promtool | prometheus": ["promtool"],  # The first that apt knows: older releases have one package.
+}
+
+APT_BROWSER = {
+    # Like APT_INSTALLED, but only for the report's tests and pictures.
+    "chromium": "chromium",
+    "fonts-dejavu-core": "/usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf",
 }
 
 APT_INSTALLED = {

@@ -23,7 +23,7 @@ def install() -> None:
         for programs in packages.CONDA_FORGE.values():
             _link(programs, conda_prefix() / "bin")
         if os.geteuid() == 0 and shutil.which("apt-get"):
-            _install_missing_apt_packages()
+            install_missing_apt_packages(packages.APT_INSTALLED)
             for choices, programs in packages.APT_UNPACKED.items():
                 folder = cached_folder(choices.split()[0], choices, functools.partial(_unpack, choices))
                 _link(programs, folder)
@@ -71,8 +71,8 @@ def _link(programs: Iterable[str], folder: Path) -> None:
         link.replace(BIN / program)
 
 
-def _install_missing_apt_packages() -> None:
-    missing = [package for package, proof in packages.APT_INSTALLED.items() if not _is_present(proof)]
+def install_missing_apt_packages(wanted: dict[str, str]) -> None:
+    missing = [package for package, proof in wanted.items() if not _is_present(proof)]
     if missing:
         with step(f"Installing {', '.join(missing)} with apt"):
             _update_apt_lists()

@@ -1,5 +1,6 @@
 """What every model shares: camelCase JSON, and the means to state validation rules for the API server."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -43,10 +44,19 @@ class Documented(Model):
 
 Rule = tuple[str, str]
 
+# By CEL expression, the same test on plain JSON. With these, `proctor validate` needs no API server.
+OFFLINE_CHECKS: dict[str, Callable[[Any], bool]] = {}
+
+
+def rule(expression: str, message: str, holds: Callable[[Any], bool]) -> Rule:
+    """A rule that applies when an object is created."""
+    OFFLINE_CHECKS[expression] = holds
+    return expression, message
+
 
 def validations(*rules: Rule) -> Json:
     """The schema extension by which the API server enforces (CEL expression, message) pairs."""
-    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+    return {"x-kubernetes-validations": [{"rule": cel, "message": message} for cel, message in rules]}
 
 
 def enforce(*rules: Rule) -> ConfigDict:
@@ -55,7 +65,11 @@ def enforce(*rules: Rule) -> ConfigDict:
 
 def exactly_one_of(*fields: str) -> Rule:
     present = ", ".join(f"has(self.{field})" for field in fields)
-    return f"[{present}].exists_one(present, present)", f"set exactly one of {', '.join(fields)}"
+    return rule(
+        f"[{present}].exists_one(present, present)",
+        f"set exactly one of {', '.join(fields)}",
+        lambda value: sum(field.strip("_") in value for field in fields) == 1,  # CEL escapes reserved words
+    )
 
 
 def immutable(*fields: str) -> list[Rule]:

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proctor.api.base import Digest, Documented
-from proctor.api.common import Conditions, Judge, SecretSource
+from proctor.api.base import Digest, Documented, enforce, rule
+from proctor.api.common import Conditions, Isolation, Judge, SecretSource, TemplateValue
 from proctor.api.formats import Format
 from proctor.api.locations import Source, Storage
 
@@ -22,6 +22,11 @@ class Verifiers(Documented):
     """The password of the sealed verifiers. The default is the published one."""
     judge: Judge | None = None
     """The endpoint for verifiers that call a model."""
+    isolation: Isolation | None = None
+    """Separate grades in a fresh Pod. Shared grades in the agent's container, whose root can forge a verdict.
+
+    The default is each task's own for Harbor, and Separate otherwise. FrontierEngineering is never Shared.
+    """
 
 
 class Images(Documented):
@@ -38,6 +43,18 @@ class Images(Documented):
 class BenchmarkSpec(Documented):
     """What is examined. A change is indexed anew, and leaves started runs as they are."""
 
+    model_config = enforce(
+        rule(
+            "self.format != 'FrontierEngineering' || !has(self.verifiers) || !has(self.verifiers.isolation)"
+            " || self.verifiers.isolation == 'Separate'",
+            "FrontierEngineering tasks are graded only with verifiers.isolation Separate",
+            lambda spec: (
+                spec["format"] != "FrontierEngineering"
+                or spec.get("verifiers", {}).get("isolation") != "Shared"
+            ),
+        )
+    )
+
     format: Format
     """The layout of the tasks, and the rules by which they are scored."""
     source: Source
@@ -48,6 +65,10 @@ class BenchmarkSpec(Documented):
     """Where indexed tasks, submissions and logs are kept."""
     images: Images = Images()
     """Which container image each task runs in."""
+    template_values: list[TemplateValue] = Field(default=[], max_length=32)
+    """Harbor: the only values that fill the templates in the tasks' env tables."""
+    ignore_network_modes: bool = False
+    """Puts every task under its run's network settings, whatever task.toml says. This is a departure."""
     podium: Literal["2026-04", "2026-09"] | None = None
     """FrontierEngineering: the medal table that fits these evaluators. Known revisions need none."""
 

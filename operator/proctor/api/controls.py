@@ -1,16 +1,56 @@
 """The parts of a run's spec that say under which conditions its tasks run."""
 
+import ipaddress
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proctor.api.base import Documented, Json, ObjectName, Text, enforce, exactly_one_of, immutable
+from proctor.api.base import (
+    Documented,
+    Json,
+    ObjectName,
+    Text,
+    enforce,
+    exactly_one_of,
+    immutable,
+    rule,
+    validations,
+)
 
 Seconds = Annotated[int, Field(ge=1, le=30 * 24 * 3600)]
 Window = Annotated[int, Field(ge=1, le=1000)]
 Quantity = Annotated[
     str | int,
-    Field(json_schema_extra={"pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$", "maxLength": 32}),
+    Field(
+        json_schema_extra={
+            "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$",
+            "maxLength": 32,
+            "minimum": 1,
+        }
+    ),
+]
+
+
+def _is_network(text: str) -> bool:
+    try:
+        return ipaddress.ip_network(text) is not None
+    except ValueError:
+        return False
+
+
+AddressRange = Annotated[
+    str,
+    Field(
+        max_length=64,
+        pattern=r"^[0-9a-fA-F:.]+/[0-9]{1,3}$",
+        json_schema_extra=validations(
+            rule(
+                "isCIDR(self) && cidr(self) == cidr(self).masked()",
+                "must be an address range with no host bits, such as 10.1.0.0/16",
+                _is_network,
+            )
+        ),
+    ),
 ]
 
 
@@ -44,7 +84,7 @@ class Destination(Documented):
 
     model_config = enforce(exactly_one_of("cidr", "__namespace__"))
 
-    cidr: Annotated[str, Field(max_length=64, pattern=r"^[0-9a-fA-F:.]+/[0-9]{1,3}$")] | None = None
+    cidr: AddressRange | None = None
     """An address range."""
     namespace: ObjectName | None = None
     """The Pods of one namespace."""

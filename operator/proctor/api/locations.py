@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from proctor.api.base import Documented, ObjectName, Text, Url, enforce, exactly_one_of, validations
+from proctor.api.base import Documented, ObjectName, Text, Url, enforce, exactly_one_of, rule, validations
 from proctor.api.common import SecretSource
 
 RelativePath = Annotated[
@@ -12,9 +12,10 @@ RelativePath = Annotated[
     Field(
         max_length=1024,
         json_schema_extra=validations(
-            (
+            rule(
                 "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",
                 "must be a relative path without '..'",
+                lambda path: not path.startswith("/") and ".." not in path.split("/"),
             )
         ),
     ),
@@ -60,13 +61,15 @@ class S3(Documented):
     """A prefix in an S3-compatible bucket, reached by key or by cloud identity."""
 
     model_config = enforce(
-        (
+        rule(
             "has(self.accessKeyIdFrom) == has(self.secretAccessKeyFrom)",
             "set both accessKeyIdFrom and secretAccessKeyFrom, or neither",
+            lambda s3: ("accessKeyIdFrom" in s3) == ("secretAccessKeyFrom" in s3),
         ),
-        (
+        rule(
             "!(has(self.accessKeyIdFrom) && has(self.serviceAccountName))",
             "set a key or serviceAccountName, not both",
+            lambda s3: not ("accessKeyIdFrom" in s3 and "serviceAccountName" in s3),
         ),
     )
 

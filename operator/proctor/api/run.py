@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from proctor.api.agent import Agent, LanguageModel, RunReference
-from proctor.api.base import Digest, Documented, ObjectName, Text, enforce, immutable
+from proctor.api.base import Digest, Documented, ObjectName, Text, enforce, immutable, rule
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.common import Conditions, Departure, Judge
 from proctor.api.controls import Budget, Gpu, Network, PodOverrides, Queue, Retries, Timeouts, Window
@@ -46,7 +46,11 @@ class RunSpec(Documented):
         *immutable("benchmarkRef", "tasks", "agent", "model", "attempts", "timeouts", "retries", "budget"),
         *immutable("network", "pod", "queue", "judge", "series", "continueFrom"),
         ("self.cancel || !oldSelf.cancel", "a cancelled run stays cancelled; use continueFrom in a new run"),
-        ("!(has(self.agent.replay) && has(self.continueFrom))", "set agent.replay or continueFrom, not both"),
+        rule(
+            "!(has(self.agent.replay) && has(self.continueFrom))",
+            "set agent.replay or continueFrom, not both",
+            lambda spec: not (spec["agent"].get("replay") and "continueFrom" in spec),
+        ),
     )
 
     benchmark_ref: BenchmarkReference

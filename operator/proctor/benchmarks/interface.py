@@ -166,6 +166,8 @@ class Leaderboard:
 class Exporter(Protocol):
     """`export.py`, run by the command line."""
 
+    ATTEMPTS_APART: bool  # whether the trials of later attempts go in attempt-2/ and so on
+
     def write_verdict(self, result: ResultSpec, trial: Path) -> dict[str, float] | None:
         """Makes a trial's verifier/ folder give the recorded verdict, and returns its rewards.
 
@@ -173,9 +175,6 @@ class Exporter(Protocol):
         """
 
     def write_summary(self, examined: Examined, folder: Path, home: Path) -> None:
-        """Adds the benchmark's own summary files to a folder of trials, which is then moved to `home`.
-
-        The trials of later attempts are in attempt-2/ and so on.
-        """
+        """Adds the benchmark's own summary files to a folder of trials, which is then moved to `home`."""
 
     def leaderboard(self, catalog: Catalog) -> Leaderboard | None: ...

@@ -5,7 +5,24 @@ import sys
 
 import typer
 
-from proctor.cli import export, images, options, score, seal, summarize, unseal
+from proctor.cli import (
+    compare,
+    doctor,
+    export,
+    images,
+    logs,
+    options,
+    report,
+    results,
+    score,
+    seal,
+    summarize,
+    tasks,
+    unseal,
+    validate,
+    watch,
+)
+from proctor.cli.output.text import harmless
 from proctor.errors import ProctorError
 
 app = typer.Typer(
@@ -17,7 +34,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback()(options.before_the_command)
+app.command()(validate.validate)
+app.command()(tasks.tasks)
+app.command()(watch.watch)
+app.command()(results.results)
+app.command()(logs.logs)
+app.command()(compare.compare)
+app.command()(report.report)
 app.command()(export.export)
+app.command()(doctor.doctor)
 app.add_typer(images.app, name="images")
 app.add_typer(score.app, name="score")
 app.command()(seal.seal)
@@ -30,5 +55,5 @@ def main() -> None:
     try:
         app()
     except (ProctorError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {harmless(str(error))}", file=sys.stderr)
         sys.exit(2)

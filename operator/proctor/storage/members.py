@@ -37,10 +37,11 @@ class _Metered:
         self.allowance = _MAX_HEADER_BYTES
 
     def read(self, size: int) -> bytes:
-        self.allowance -= size
+        data = self._stream.read(size)  # a network stream gives less than it is asked for
+        self.allowance -= len(data)
         if self.allowance < 0:
             raise LimitError(f"the archive has a header of more than {_MAX_HEADER_BYTES:,} bytes")
-        return self._stream.read(size)
+        return data
 
 
 def _members(stream: _Metered, limits: Limits | None) -> Iterator[Member]:

@@ -17,7 +17,7 @@ FOLDER = "agent/evolution"  # within the logs
 _MAX_BYTES = 64 << 20
 
 
-class _Iteration(Model):
+class Iteration(Model):
     iteration: int = Field(ge=0, le=1_000_000)
     answered: bool  # by the model
     best_score: float
@@ -27,34 +27,34 @@ class _Iteration(Model):
 
 def summarize(logs: Path) -> dict[str, Detail]:
     cause, exit_code = _ending(logs)
-    history = _history(logs)
+    steps = history(logs)
     if cause == "Exited" and exit_code:
         raise ProctorError(HARNESS_FAILED, f"OpenEvolve ended with code {exit_code}: {_last_line(logs)}")
-    asked = [step for step in history if step.iteration]
+    asked = [step for step in steps if step.iteration]
     # An evicted try goes on in another Pod, and the gateway gives its own reason for stopping one.
     if cause not in ("Terminated", "Stopped") and not any(step.answered for step in asked):
         last = f"; the last failure: {asked[-1].error[:500]!r}" if asked else ""
         raise ProctorError(
             HARNESS_FAILED, f"the evolution ended with no iteration that the model answered{last}"
         )
-    if not history:
+    if not steps:
         return {}
-    details: dict[str, Detail] = {"iterations": len(asked), "bestSeenScore": history[-1].best_score}
+    details: dict[str, Detail] = {"iterations": len(asked), "bestSeenScore": steps[-1].best_score}
     if unanswered := sum(not step.answered for step in asked):
         details["unansweredIterations"] = unanswered
-    if resumed := [step.iteration for step in history if step.resumed]:
+    if resumed := [step.iteration for step in steps if step.resumed]:
         details["resumedAtIteration"] = resumed[-1]
     return details
 
 
-def _history(logs: Path) -> list[_Iteration]:
-    history = []
+def history(logs: Path) -> list[Iteration]:
+    steps = []
     for line in (read_file(logs, f"{FOLDER}/{HISTORY}", _MAX_BYTES) or b"").splitlines():
         try:
-            history.append(_Iteration.model_validate_json(line))
+            steps.append(Iteration.model_validate_json(line))
         except ValidationError:
             break  # cut off when the driver was stopped
-    return history
+    return steps
 
 
 def _ending(logs: Path) -> tuple[object, object]:

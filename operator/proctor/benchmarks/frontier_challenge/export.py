@@ -12,6 +12,8 @@ from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing
 from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE
 from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
 
+ATTEMPTS_APART = True  # the summarizer refuses a folder that has a task twice
+
 # The summarizer knows a missing artifact's zero only by these words in a file of this pattern.
 _MARKER_FILE = "native_judge_withheld.stderr.txt"
 _MARKER = "required candidate artifact missing\n(written by proctor export in place of the verifier's logs)\n"

@@ -11,6 +11,8 @@ from proctor.benchmarks.frontier_engineering import tables
 from proctor.benchmarks.frontier_engineering.scoring import State, mean
 from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
 
+ATTEMPTS_APART = False
+
 _METRIC_IDS = {
     "score": "score",
     "medalScore": "medal_score",
@@ -24,8 +26,8 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     if result.score is None:
         return None
     rewards = {"combined_score": result.score}
-    (trial / "verifier/reward.json").unlink(missing_ok=True)
-    (trial / "verifier/reward.json").write_text(json.dumps(rewards))
+    if not any((trial / "verifier").iterdir()):
+        (trial / "verifier/reward.json").write_text(json.dumps(rewards))
     return rewards
 
 

@@ -1,4 +1,4 @@
-"""Reads a run's record from the cluster."""
+"""Reads runs, results and catalogs from the cluster."""
 
 from proctor.api import labels
 from proctor.api.catalog import Catalog
@@ -6,14 +6,23 @@ from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.record.record import Record
 from proctor.controller.cluster.catalogs import Catalogs
-from proctor.controller.cluster.client import RESULTS, RUNS
+from proctor.controller.cluster.client import BENCHMARKS, RESULTS, RUNS
 from proctor.controller.observed.metadata import version_of
-from proctor.controller.observed.resources import Run
+from proctor.controller.observed.resources import Benchmark, Run
 from proctor.errors import ProctorError
 
 
 def read_run(cluster: Cluster, name: str) -> Run:
     return Run.of(cluster.require(RUNS, name))
+
+
+def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
+    benchmark = Benchmark.of(cluster.require(BENCHMARKS, name))
+    if not benchmark.status.catalog:
+        causes = (f"{condition.reason}: {condition.message}" for condition in benchmark.status.conditions)
+        cause = next(causes, "the operator has not seen it; try `proctor doctor`")
+        raise ProctorError("BenchmarkNotReady", f"Benchmark {name} has no catalog yet: {cause}")
+    return benchmark, read_catalog(cluster, benchmark.status.catalog.digest)
 
 
 def read_record(cluster: Cluster, run: Run) -> Record:

@@ -25,7 +25,7 @@ def write_export(record: Record, home: Path, fetch: Fetch, diagnostics: bool) ->
         losses = _copy_files(record, folder, fetch, diagnostics)
         secrets.hide_in_files(folder)
         for result in record.results:
-            rewards = exporter.write_verdict(result, folder / layout.trial_path(result))
+            rewards = exporter.write_verdict(result, folder / layout.trial_path(record, result))
             trials.describe(record, result, rewards, folder, home)
         run = record.run
         examined = Examined(run.owner.uid, run.spec, run.status, record.catalog, record.attempts)
@@ -35,10 +35,10 @@ def write_export(record: Record, home: Path, fetch: Fetch, diagnostics: bool) ->
 
 
 def _copy_files(record: Record, folder: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
-    places = [(result, folder / layout.trial_path(result)) for result in record.results]
+    places = [(result, folder / layout.trial_path(record, result)) for result in record.results]
     wanted: dict[str, Path] = {}
     for result, trial in places:
-        wanted |= trials.stored_files(result, trial, diagnostics)
+        wanted |= trials.stored_files(result, record.tasks[result.task], trial, diagnostics)
     fetch(wanted, folder)
     losses = []
     for result, trial in places:

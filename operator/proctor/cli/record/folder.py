@@ -1,11 +1,11 @@
 """The record within an exported folder, and where each attempt's files are."""
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 
 import yaml
 
+from proctor import benchmarks
 from proctor.api.base import API_VERSION, Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
@@ -21,9 +21,9 @@ def is_export(folder: Path) -> bool:
     return (folder / RECORD / "run.yaml").is_file()
 
 
-def trial_path(result: ResultSpec) -> Path:
-    """Later attempts are apart, since a summarizer refuses a folder that has a task twice."""
-    job = Path(f"attempt-{result.attempt}" if result.attempt > 1 else "")
+def trial_path(record: Record, result: ResultSpec) -> Path:
+    apart = result.attempt > 1 and benchmarks.exporter(record.catalog.format).ATTEMPTS_APART
+    job = Path(f"attempt-{result.attempt}" if apart else "")
     return job / f"{file_name(result.task)}__{result.attempt}"
 
 
@@ -83,7 +83,6 @@ def write_json(file: Path, document: object) -> None:
 def _provenance(record: Record) -> Json:
     status, binding = record.run.status, record.run.binding
     return {
-        "exportedBy": f"proctor {version('proctor-operator')}",
         "suite": record.catalog.suite,
         "catalogDigest": binding.catalog_digest,
         "revisions": record.catalog.revisions,

@@ -24,6 +24,9 @@ class Record:
 
     @property
     def catalog(self) -> Catalog:
+        return self.require_started()
+
+    def require_started(self) -> Catalog:
         if not self.bound_catalog:
             cause = ": ".join(headline(self.run))
             raise ProctorError("NotStarted", f"run {self.name} has not started: {cause}")

@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 from proctor.api.base import Json
+from proctor.api.catalog import Task
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec, Try
 from proctor.cli.record.folder import trial_path, write_json
@@ -13,34 +14,34 @@ from proctor.storage.archives import unpack
 from proctor.storage.layout import LOGS_FOLDER, SUBMISSION_FILE
 from proctor.storage.store import digest_of
 
-_LOGS = {
-    Stage.SOLVE: {"agent": "agent", "artifacts": "artifacts/logs/artifacts"},
-    Stage.VERIFY: {"verifier": "verifier"},
-}
+_AGENT_LOGS = {"agent": "agent", "artifacts": "artifacts/logs/artifacts"}  # and their places in a trial
 
 
 def last_try(result: ResultSpec, stage: Stage) -> Try | None:
     return next((past for past in reversed(result.tries) if past.stage is stage), None)
 
 
-def stored_files(result: ResultSpec, trial: Path, diagnostics: bool) -> dict[str, Path]:
+def stored_files(result: ResultSpec, task: Task, trial: Path, diagnostics: bool) -> dict[str, Path]:
     """Stored paths, and their places in the trial. An inherited try's are in an earlier run's folder."""
     wanted = {}
     for past in result.tries:
-        if not past.files or (past.stage is Stage.VERIFY and not diagnostics):
+        if not past.files:
             continue
         place = trial if past is last_try(result, past.stage) else trial / "tries" / Path(past.files).name
-        for stored, local in _LOGS[past.stage].items():
+        logs = _AGENT_LOGS if past.stage is Stage.SOLVE else {}
+        if diagnostics and (past.stage is Stage.VERIFY or task.shared):
+            logs = logs | {"verifier": "verifier"}
+        for stored, local in logs.items():
             wanted[f"{past.files}/{LOGS_FOLDER}/{stored}"] = place / local
-        if past.stage is Stage.SOLVE and place == trial and past.outcome is None:
+        if past is _submitting_try(result):
             wanted[f"{past.files}/{SUBMISSION_FILE}"] = trial / SUBMISSION_FILE
     return wanted
 
 
 def unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> str | None:
     """Says what is wrong with a submission that cannot be given."""
-    solved, archive = last_try(result, Stage.SOLVE), trial / SUBMISSION_FILE
-    if not (solved and solved.files) or solved.outcome:
+    solved, archive = _submitting_try(result), trial / SUBMISSION_FILE
+    if not solved:
         return None
     if not archive.is_file():
         return f"{solved.files}/{SUBMISSION_FILE} is no longer in the storage"
@@ -58,7 +59,7 @@ def unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> 
 
 def describe(record: Record, result: ResultSpec, rewards: Json | None, folder: Path, home: Path) -> None:
     """Writes config.json and result.json. `home` is where `folder` will be in the end."""
-    trial, task, usage = trial_path(result), record.tasks[result.task], result.usage
+    trial, task, usage = trial_path(record, result), record.tasks[result.task], result.usage
     config = {
         "task": {"path": result.task, "source": record.catalog.suite},
         "trial_name": trial.name,
@@ -98,6 +99,11 @@ def describe(record: Record, result: ResultSpec, rewards: Json | None, folder: P
     write_json(folder / trial / "result.json", document)
     if failure:
         (folder / trial / "exception.txt").write_text(f"{failure['exception_message']}\n", encoding="utf-8")
+
+
+def _submitting_try(result: ResultSpec) -> Try | None:
+    past = last_try(result, Stage.SOLVE)
+    return past if past and past.files and (past.submission_digest or not past.outcome) else None
 
 
 def _failure(record: Record, result: ResultSpec) -> Json | None:

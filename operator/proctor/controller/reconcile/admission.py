@@ -17,6 +17,7 @@ from proctor.errors import ProctorError
 
 MAX_ATTEMPTS = 100_000  # tasks times attempts; the operator keeps a few hundred bytes for each
 MAX_AGENT_BYTES = 96 << 10  # the plan reaches a Pod in one variable, which Linux caps at 128 KiB
+_SPEAKS_ONLY = {"claude-code": Protocol.ANTHROPIC, "codex": Protocol.OPENAI}
 
 
 class NotYetError(ProctorError):
@@ -52,13 +53,19 @@ def bind(
     if earlier:
         binding = descend(spec, binding, catalog, earlier)
     tasks = select(catalog, binding.tasks or spec.tasks).values()
+    _check_gpu(spec, tasks, settings)
+    check(spec, benchmark.spec, catalog, tasks)
+    return binding
+
+
+def check(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
+    """What needs no setting of the operator's, so that the command line can ask it too."""
     _check_size(spec, tasks)
     _check_tasks(tasks)
     _check_agent(spec, catalog, tasks)
-    _check_secrets(spec, benchmark.spec)
-    _check_gpu(spec, tasks, settings)
-    _check_judge(spec, benchmark.spec, tasks)
-    return binding
+    _check_harbor_agent(spec)
+    _check_secrets(spec, benchmark)
+    _check_judge(spec, benchmark, catalog, tasks)
 
 
 def _check_size(spec: RunSpec, tasks: Collection[Task]) -> None:
@@ -95,11 +102,25 @@ def _check_agent(spec: RunSpec, catalog: Catalog, tasks: Collection[Task]) -> No
     raise ProctorError(Reason.AGENT_UNFIT, message)
 
 
+def _check_harbor_agent(spec: RunSpec) -> None:
+    if not (harbor := spec.agent.harbor):
+        return
+    if not spec.model:
+        message = "spec.agent.harbor needs spec.model"
+    elif (protocol := _SPEAKS_ONLY.get(harbor.name, spec.model.protocol)) is not spec.model.protocol:
+        message = f"{harbor.name} needs an endpoint with spec.model.protocol {protocol}"
+    elif spec.model.parameters:
+        message = "Harbor's agents do not read spec.model.parameters; set spec.agent.harbor.kwargs instead"
+    else:
+        return
+    raise ProctorError(Reason.AGENT_UNFIT, message)
+
+
 def _check_secrets(spec: RunSpec, benchmark: BenchmarkSpec) -> None:
     """A run says where its keys are sent, so it could send the Benchmark's to a server of its own."""
     judge = benchmark.verifiers.judge
     always = set(secret_keys(benchmark.source, benchmark.storage, benchmark.verifiers.source))
-    always |= set(secret_keys(benchmark.verifiers.password_from))
+    always |= set(secret_keys(benchmark.verifiers.password_from, benchmark.template_values))
     for field, endpoint in (("model", spec.model), ("judge", spec.judge)):
         forbidden = set(always)
         if endpoint and judge and judge.base_url != endpoint.base_url:
@@ -115,9 +136,12 @@ def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: Settings) -> No
         raise ProctorError(Reason.INVALID_SPEC, message)
 
 
-def _check_judge(spec: RunSpec, benchmark: BenchmarkSpec, tasks: Collection[Task]) -> None:
+def _check_judge(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
     judged = [task.id for task in tasks if task.needs_judge]
-    if judged and not (spec.judge or benchmark.verifiers.judge):
+    judge = spec.judge or benchmark.verifiers.judge
+    if judged and judge and not (judge.model or catalog.judge):
+        raise NotYetError(Reason.JUDGE_MISSING, "this benchmark has no official judge; set the judge's model")
+    if judged and not judge:
         raise NotYetError(
             Reason.JUDGE_MISSING,
             f"{len(judged)} selected task(s), such as {judged[0]}, need a judge and there is none; "

@@ -1,0 +1,5 @@
+"""`python -m proctor.cli`, for the operator's image, which has no `proctor` script."""
+
+from proctor.cli.main import main
+
+main()

@@ -1,0 +1,64 @@
+"""The Benchmarks and runs of the namespace, and why any is stuck."""
+
+from collections.abc import Iterator
+
+from proctor.api.reasons import Reason
+from proctor.api.run import RunPhase
+from proctor.cli.checkup import Finding, Verdict
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import read_results
+from proctor.cli.output.text import counted
+from proctor.cli.record.troubles import troubles
+from proctor.controller.cluster.client import BENCHMARKS, RUNS
+from proctor.controller.observed.resources import Benchmark, Run
+
+
+def benchmarks(cluster: Cluster) -> list[Benchmark]:
+    return [Benchmark.of(body) for body in cluster.items(BENCHMARKS)]
+
+
+def unended_runs(cluster: Cluster) -> list[Run]:
+    return [run for run in _runs(cluster) if not run.status.phase.ended]
+
+
+def indexing(cluster: Cluster) -> Iterator[Finding]:
+    ready = 0
+    for benchmark in benchmarks(cluster):
+        check, status = f"Benchmark {benchmark.owner.name}", benchmark.status
+        if not status.conditions:
+            yield Finding(Verdict.PROBLEM, check, "the operator has not seen it", "Mend the operator first.")
+        elif (first := status.conditions[0]).reason != Reason.INDEXED:
+            verdict = Verdict.OK if first.reason == Reason.INDEXING else Verdict.PROBLEM
+            yield Finding(verdict, check, f"{first.reason}: {first.message}")
+        elif status.catalog and status.catalog.blocked:
+            yield Finding(
+                Verdict.WARNING, check, first.message, f"`proctor tasks {benchmark.owner.name}` says why."
+            )
+        else:
+            ready += 1
+    if ready:
+        yield Finding(Verdict.OK, "Benchmarks", f"{ready} ready")
+
+
+def runs(cluster: Cluster) -> Iterator[Finding]:
+    """Those that have not ended, and the newest if it failed."""
+    every, healthy = _runs(cluster), 0
+    for run in every:
+        ended = run.status.phase.ended
+        if ended and not (run is every[-1] and run.status.phase is RunPhase.FAILED):
+            continue
+        found = troubles(run, read_results(cluster, run) if ended else [])
+        for trouble in (lasting := [trouble for trouble in found if not trouble.passes]):
+            message = ": ".join(filter(None, [trouble.reason, trouble.scope, trouble.message]))
+            verdict = Verdict.WARNING if ended else Verdict.PROBLEM
+            yield Finding(verdict, f"run {run.owner.name}", message, trouble.cure)
+        healthy += not (lasting or ended)
+    if healthy:
+        yield Finding(Verdict.OK, "runs", f"{counted(healthy, 'run')} under way and not stuck")
+
+
+def _runs(cluster: Cluster) -> list[Run]:
+    """Oldest first."""
+    return [
+        Run.of(body) for body in sorted(cluster.items(RUNS), key=lambda b: b["metadata"]["creationTimestamp"])
+    ]

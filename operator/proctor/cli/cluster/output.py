@@ -1,0 +1,78 @@
+"""The output of an agent or a verifier: from its Pod, or from the storage once that is gone."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from proctor.api import labels
+from proctor.api.report import Stage
+from proctor.api.result import Try
+from proctor.cli.cluster.activity import task_pods
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import read_run
+from proctor.cli.cluster.stored import fetch
+from proctor.cli.record.troubles import troubles
+from proctor.controller.cluster.client import JOBS, PODS
+from proctor.controller.cluster.results import read_result
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.resources import Run
+from proctor.controller.observed.tickets import AttemptKey
+from proctor.errors import ProctorError
+from proctor.inside import paths
+from proctor.storage.layout import LOGS_FOLDER
+
+_FILES = {Stage.SOLVE: paths.AGENT_OUTPUT, Stage.VERIFY: paths.VERIFIER_OUTPUT}
+
+
+def output(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, follow: bool) -> Iterator[bytes]:
+    """Of the latest try. With `follow`, waits for one that has yet to start."""
+    while True:
+        pods = [p.pod for p in task_pods(cluster, run) if (p.task, p.attempt, p.stage) == (*key, stage)]
+        if pods and not pods[-1].ended and pods[-1].container("task").started_at:
+            return _live(cluster, pods[-1].name, follow)
+        tries, over = _tries(cluster, run, key, stage)
+        if over:
+            return _stored(cluster, run, key, stage, tries)
+        if not follow:
+            causes = [f"{trouble.reason}: {trouble.message}" for trouble in troubles(run, [])]
+            cause = f" ({causes[0]})" if causes else ""
+            raise ProctorError("NotStarted", f"{_who(key, stage)} is not running{cause}; -f waits for it")
+        time.sleep(1)
+        run = read_run(cluster, run.owner.name)
+
+
+def _live(cluster: Cluster, pod: str, follow: bool) -> Iterator[bytes]:
+    path = PODS.path(cluster.namespace, pod, f"log?container=task&follow={str(follow).lower()}")
+    with closing(cluster.stream(cluster.client.chunks(path))) as chunks:
+        yield from chunks
+
+
+def _tries(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage) -> tuple[list[Try], bool]:
+    """The attempt's ended tries, and whether this stage will have no more."""
+    if result := cluster.ask(lambda: read_result(cluster.client, run.owner, key)):
+        return result.tries, True
+    for body in cluster.items(JOBS, labelSelector=f"{labels.OWNER_UID}={run.owner.uid},{labels.ROLE}=verify"):
+        if stage is Stage.SOLVE and (ticket := Job.of(body).ticket) and ticket.key == key:
+            return ticket.history, True
+    return [], run.status.phase.ended
+
+
+def _stored(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, tries: list[Try]) -> Iterator[bytes]:
+    # Under Shared isolation the solve Job has the verifier's output too.
+    own = [past for past in tries if past.stage is stage] or [past for past in tries if past.outcome]
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "output")
+        if folder := next((past.files for past in reversed(own) if past.files), None):
+            stored = f"{folder}/{LOGS_FOLDER}/{_FILES[stage].relative_to(paths.LOGS)}"
+            fetch(cluster, run, {stored: file}, Path(scratch))
+        if not file.is_file():
+            cause = f"{tries[-1].reason}: {tries[-1].message}" if tries else "the attempt never started"
+            raise ProctorError("NoOutput", f"there is no output of {_who(key, stage)}; {cause}")
+        with file.open("rb") as content:
+            yield from iter(lambda: content.read(1 << 16), b"")
+
+
+def _who(key: AttemptKey, stage: Stage) -> str:
+    return f"the {'agent' if stage is Stage.SOLVE else 'verifier'} of {key.task}"

@@ -1,0 +1,1 @@
+"""Manifests on the user's disk, checked with no cluster."""

@@ -1,0 +1,73 @@
+"""What is wrong with a run, by cause, and how to mend it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from proctor.api.reasons import Reason
+from proctor.api.report import Outcome
+from proctor.api.result import ResultSpec
+from proctor.cli.output.text import counted, some_of
+from proctor.cli.record.record import headline
+from proctor.controller.observed.resources import Run
+
+# These say how a run stands. They are no cause of anything.
+_STANDINGS = (Reason.RUNNING, Reason.FINAL, Reason.NOT_FINAL, Reason.CANCELLED)
+_PASSING = (Reason.NODES_BUSY, Reason.QUEUED, Reason.SUSPENDED, Reason.RETRYING, Reason.BENCHMARK_NOT_READY)
+
+_CURES: dict[str, str] = {
+    Reason.IMAGE_PULL_FAILED: "Push that image or correct the Benchmark's spec.images; a private one needs"
+    " spec.pod.imagePullSecrets. A run keeps the images that it started with.",
+    Reason.SECRET_MISSING: "The run goes on by itself once the Secret has that key.",
+    Reason.NO_MATCHING_NODE: "Add such a node, or leave those tasks out with spec.tasks in a new run.",
+    Reason.MODEL_KEY_REJECTED: "Put a valid key in the Secret that spec.model.apiKeyFrom names.",
+    Reason.JUDGE_KEY_REJECTED: "Put a valid key in the Secret that the judge's apiKeyFrom names.",
+    Reason.MODEL_UNAVAILABLE: "Check that the model's server is up, and spec.model's baseURL and name.",
+    Reason.JUDGE_UNAVAILABLE: "Check that the judge's server is up, and its baseURL and model.",
+}
+
+
+@dataclass(frozen=True)
+class Trouble:
+    reason: str
+    scope: str  # whom it affects
+    message: str
+    cure: str = ""
+
+    @property
+    def passes(self) -> bool:
+        """It ends without anybody's help."""
+        return self.reason in _PASSING
+
+
+def troubles(run: Run, results: Iterable[ResultSpec]) -> list[Trouble]:
+    found = [
+        Trouble(group.reason, _waiting(group.count, group.task), group.message, _CURES.get(group.reason, ""))
+        for group in run.status.waiting
+    ]
+    reason, message = headline(run)
+    if reason not in _STANDINGS and reason not in (trouble.reason for trouble in found):
+        found.insert(0, Trouble(reason, "", message, _CURES.get(reason, "")))
+    groups = defaultdict(list)
+    for result in results:
+        if result.outcome is not Outcome.SCORED:
+            groups[result.outcome, result.reason].append(result)
+    return found + [_failures(run, group) for group in sorted(groups.values(), key=len, reverse=True)]
+
+
+def _waiting(count: int, task: str) -> str:
+    return f"{task} waits" if count == 1 else f"{count} attempts wait, such as {task}"
+
+
+def _failures(run: Run, group: list[ResultSpec]) -> Trouble:
+    first, name = group[0], run.owner.name
+    if first.outcome in (Outcome.INFRASTRUCTURE_FAILED, Outcome.CANCELLED):
+        again = f"A new run with continueFrom: {{run: {name}}} does only what is left."
+        cure = f"{_CURES.get(first.reason, '')} {again}".strip()
+    else:
+        verify = " --verify" * (first.outcome is Outcome.VERIFIER_FAILED)
+        cure = f"See `proctor logs {name} TASK{verify}`."
+    tasks = some_of(sorted({result.task for result in group}))
+    return Trouble(
+        first.reason, f"{counted(len(group), 'attempt')} {first.outcome} ({tasks})", first.message, cure
+    )
