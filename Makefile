@@ -1,6 +1,8 @@
 # Assumes only python3 (3.11 or newer), make and apt. docs/local-cluster.md has the details.
 
 PYTHON ?= python3
+BUILDER ?= docker
+VERSION := $(shell sed -n 's/^appVersion: //p' charts/proctor/Chart.yaml)
 VENV := .venv/bin
 INSTALLED := .venv/.installed
 CLUSTER := $(VENV)/python -m hack.cluster
@@ -8,7 +10,7 @@ PYTEST := $(VENV)/pytest
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup tools cluster-up cluster-down load-image demo generate lint lock \
+.PHONY: help setup tools cluster-up cluster-down load-image push-images demo generate lint lock \
 	test test-unit test-control-plane test-cluster
 
 help: ## List the targets
@@ -38,6 +40,14 @@ cluster-down: setup ## Stop the local cluster; .local/data is kept
 load-image: setup ## Build an image and load it: make load-image IMAGE=name CONTEXT=dir
 	@$(CLUSTER) load-image -- "$$IMAGE" "$$CONTEXT"
 
+push-images: ## Build the images and push them: make push-images REGISTRY=registry.example/team
+	@test -n "$$REGISTRY" || { echo "Say where to: make push-images REGISTRY=registry.example/team"; exit 2; }
+	@set -e; for folder in proctor openevolve harbor; do \
+		name=$$(echo "proctor-$$folder" | sed 's/-proctor$$//'); \
+		$(BUILDER) build --file "images/$$folder/Dockerfile" --tag "$$REGISTRY/$$name:$(VERSION)" .; \
+		$(BUILDER) push "$$REGISTRY/$$name:$(VERSION)"; \
+	done
+
 demo: cluster-up ## Run the example benchmark and show its score
 	@$(VENV)/python -m hack.demo
 
@@ -48,11 +58,12 @@ lock: tools ## Pin the image's dependencies from pyproject.toml
 	.local/bin/uv pip compile --quiet --no-header --python-version 3.12 --python-platform linux \
 		pyproject.toml --output-file images/proctor/requirements.txt
 
-lint: setup ## Check style, types, import direction and generated files
+lint: tools ## Check style, types, import direction, workflows and generated files
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	$(VENV)/lint-imports
+	$(VENV)/lint-imports --no-logo
+	.local/bin/actionlint
 	$(VENV)/python -m hack.generate --check
 
 test: test-unit test-control-plane test-cluster ## Set everything up and run all three test tiers

@@ -13,7 +13,7 @@ CONDA_FORGE = {
     "cni-plugins=1.3.0": [],
     "buildah=1.43.0": ["buildah"],
     "netavark=1.17.2": [],
-    "actionlint": ["actionlint"],
+    "actionlint=1.7.12": ["actionlint"],
     "uv=0.12.21": ["uv"],
     "minio-server=2025.01.20.14.49.07": ["minio"],
 }

@@ -11,7 +11,7 @@ class Values(Documented):
 
 class Image(Values):
     repository: str = "proctor"
-    """The image of the operator and of the steps in task Pods. Push it to a registry of your own."""
+    """The image of the operator and of the steps in task Pods."""
     tag: str = ""
     """Its tag. The default is the chart's appVersion. A run keeps the tag that it started with."""
 
@@ -23,7 +23,16 @@ class OpenEvolveImage(Values):
     """Its tag. The default is the chart's appVersion."""
 
 
+class HarborImage(Values):
+    repository: str = "proctor-harbor"
+    """The image that brings Harbor's agent classes. Only runs that use one pull it."""
+    tag: str = ""
+    """Its tag. The default is the chart's appVersion."""
+
+
 class AgentImages(Values):
+    harbor: HarborImage = HarborImage()
+    """For agent.harbor."""
     open_evolve: OpenEvolveImage = OpenEvolveImage()
     """For agent.openEvolve."""
 
@@ -36,6 +45,8 @@ class Crds(Values):
 class Rbac(Values):
     read_nodes: bool = True
     """Lets the operator list nodes, to record GPU products and to tell a busy cluster from an unfit one."""
+    user_roles: bool = True
+    """Adds ClusterRoles that let the holders of view, edit and admin use the three resources."""
 
 
 class Gpu(Values):
@@ -91,6 +102,8 @@ class Monitoring(Values):
 
 
 class ChartValues(Values):
+    registry: str = ""
+    """Where `make push-images` put the images, such as registry.example/team. It precedes each repository."""
     image: Image = Image()
     """Proctor's own image."""
     agent_images: AgentImages = AgentImages()

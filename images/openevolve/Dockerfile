@@ -13,6 +13,6 @@ RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore 
 COPY images/proctor/bundle_python.py /
 RUN python /bundle_python.py full /opt/agent --site-packages /packages --mount /proctor-agent
 
-FROM busybox:latest
+FROM busybox:stable
 COPY --from=bundle /opt/agent /opt/agent
 USER 65532:65532

@@ -10,7 +10,7 @@ from hack.cluster.paths import BIN, ROOT
 from proctor.controller.cluster.client import NODES, RUNS
 from proctor.controller.settings import Settings
 from tests.support.catalogs import catalog
-from tests.support.kube import Kube
+from tests.support.kube import Kube, eventually
 from tests.support.kubelet import node
 from tests.support.operator import Operator, render_chart
 from tests.support.scripted_site import ScriptedSite
@@ -40,7 +40,8 @@ def test_crds_are_upgraded_and_outlast_an_uninstall_and_the_operator_is_restrict
     helm("install", "proctor", older)
     kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
     kube.run()
-    helm("upgrade", "proctor", CHART)
+    subprocess.run([BIN / "helm", "package", CHART, f"--destination={tmp_path}"], check=True)
+    helm("upgrade", "proctor", *tmp_path.glob("*.tgz"))
     assert "recurring evaluation" in kube.kubectl("get", "crd", "--output=json").stdout
 
     account = f"--as=system:serviceaccount:{kube.namespace}:proctor"
@@ -52,13 +53,20 @@ def test_crds_are_upgraded_and_outlast_an_uninstall_and_the_operator_is_restrict
     ):
         assert kube.kubectl("auth", "can-i", verb, kind, account, check=False).stdout == "no\n"
     assert kube.kubectl("auth", "can-i", "create", "jobs", account).stdout == "yes\n"
+    kube.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")
+
+    def editor_may(verb, kind):
+        return kube.kubectl("auth", "can-i", verb, kind, "--as=editor", check=False).stdout == "yes\n"
+
+    eventually(lambda: editor_may("create", "evaluationruns"), "the roles to be aggregated")
+    assert (editor_may("get", "taskresults"), editor_may("create", "taskresults")) == (True, False)
     helm("uninstall", "proctor")
     assert kube.get(RUNS, "run")
 
 
 def test_an_operator_for_one_namespace_needs_no_cluster_wide_permission(empty_plane, tmp_path):
     site = ScriptedSite.in_new_namespace(empty_plane.kubeconfig)
-    options = [f"--set=watchNamespace={site.namespace}", "--set=rbac.readNodes=false"]
+    options = [f"--set=watchNamespace={site.namespace}", "--set=rbac.readNodes=false,rbac.userRoles=false"]
     assert not [item for item in render_chart(*options) if item["kind"].startswith("ClusterRole")]
     with Operator(empty_plane.kubeconfig, tmp_path, *options), site:
         site.add_benchmark(catalog(1))

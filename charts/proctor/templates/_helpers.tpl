@@ -20,7 +20,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{/* Takes a list: the image's values, and the root context. */}}
 {{- define "proctor.image" -}}
-{{ (first .).repository }}:{{ (first .).tag | default (last .).Chart.AppVersion }}
+{{ with (last .).Values.registry }}{{ . }}/{{ end }}{{ (first .).repository }}:{{ (first .).tag | default (last .).Chart.AppVersion }}
 {{- end }}
 
 {{/* The JSON that proctor.controller.settings reads. */}}
