@@ -138,6 +138,12 @@ spec:
               image:
                 type: string
                 description: The task's image.
+              isolation:
+                enum:
+                - Separate
+                - Shared
+                type: string
+                description: Where it was graded. Shared cannot protect the verdict from an agent that runs as root.
               verifierDigest:
                 type: string
                 description: The digest of the verifier's files.
@@ -270,6 +276,30 @@ spec:
                       description: The task image's digest, as the node reported it.
                     usage:
                       description: Calls to the model (solve) or the judge (verify).
+                      properties:
+                        requests:
+                          description: Requests forwarded.
+                          type: integer
+                          default: 0
+                        errors:
+                          description: Those that failed.
+                          type: integer
+                          default: 0
+                        inputTokens:
+                          description: Tokens sent, cached ones included.
+                          type: integer
+                          default: 0
+                        cachedTokens:
+                          description: Those that the provider read from its cache.
+                          type: integer
+                          default: 0
+                        outputTokens:
+                          description: Tokens received.
+                          type: integer
+                          default: 0
+                      type: object
+                    judgeUsage:
+                      description: Calls to the judge from a solve Job that also graded, under Shared isolation.
                       properties:
                         requests:
                           description: Requests forwarded.

@@ -34,10 +34,10 @@ spec:
   benchmarkRef: {name: frontier-challenge}
   tasks: {set: open}
   agent:
-    command:
-      argv: [example-agent]  # your own program, in the task's image
+    harbor: {name: claude-code}  # or codex, with protocol OpenAI and a baseURL that ends in /v1
   model:
     name: example-model
-    baseURL: https://models.example.com/v1
+    protocol: Anthropic
+    baseURL: https://models.example.com
     apiKeyFrom: {secretKeyRef: {name: model, key: apiKey}}
   parallelism: 8

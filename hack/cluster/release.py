@@ -21,6 +21,7 @@ class ShippedImage:
 SHIPPED_IMAGES = [
     ShippedImage("proctor", "images/proctor/Dockerfile", "image"),
     ShippedImage("proctor-openevolve", "images/openevolve/Dockerfile", "agentImages.openEvolve"),
+    ShippedImage("proctor-harbor", "images/harbor/Dockerfile", "agentImages.harbor"),
 ]
 
 

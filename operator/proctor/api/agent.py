@@ -36,6 +36,29 @@ class OpenEvolveAgent(Documented):
     """The longest program that is kept, in characters."""
 
 
+# Harbor 0.20.0's own, but for oracle and nop, which are `baseline`.
+HARBOR_AGENTS = """
+    acp aider antigravity-cli claude-code cline-cli codex computer-1 copilot-cli cursor-cli deerflow devin
+    dspy-rlm eve gemini-cli goose grok-build hermes kimi-cli langgraph mimo mini-swe-agent nemo-agent openclaw
+    opencode openhands openhands-sdk pi qwen-coder rovodev-cli swe-agent terminus-2 trae-agent vibe
+""".split()  # noqa: SIM905
+
+
+class HarborAgent(Documented):
+    """One of Harbor's agents, run in the task's image."""
+
+    name: Annotated[str, Field(json_schema_extra={"enum": [*HARBOR_AGENTS]})]
+    """Its name in Harbor, such as claude-code, codex or terminus-2."""
+    version: Annotated[str, Field(max_length=64, pattern=r"^[A-Za-z0-9][-+._A-Za-z0-9]*$")] | None = None
+    """The version of its program. The default is the one in the image, or else the newest."""
+    options: Json = Field(default={}, alias="kwargs")
+    """Its options, as Harbor's --agent-kwarg takes them. Web search is off unless they turn it on."""
+    env: list[Variable] = Field(default=[], max_length=128)
+    """Variables for its commands, as Harbor's --agent-env takes them."""
+    setup_seconds: Annotated[int, Field(ge=1, le=24 * 3600)] = 1080
+    """The time limit for installing it, which does not count against the task's."""
+
+
 class RunReference(Documented):
     """An earlier run in the same namespace."""
 
@@ -47,6 +70,7 @@ class AgentKind(StrEnum):
     """Each member's name, in lower case, is its field of `Agent`."""
 
     COMMAND = "command"
+    HARBOR = "harbor"
     OPEN_EVOLVE = "openEvolve"
     BASELINE = "baseline"
     REPLAY = "replay"
@@ -59,6 +83,8 @@ class Agent(Documented):
 
     command: CommandAgent | None = None
     """Runs your own program in the task's image."""
+    harbor: HarborAgent | None = None
+    """Runs one of Harbor's agents, such as claude-code or codex."""
     open_evolve: OpenEvolveAgent | None = None
     """Evolves the task's program."""
     baseline: Literal["Untouched", "Oracle"] | None = None
@@ -69,6 +95,18 @@ class Agent(Documented):
     @property
     def kind(self) -> AgentKind:
         return next(kind for kind in AgentKind if getattr(self, kind.name.lower()) is not None)
+
+    @property
+    def overhead_seconds(self) -> int:
+        """The most that it takes beside its work: to be installed, to start, and to write its trajectory."""
+        return self.harbor.setup_seconds + 120 if self.harbor else 0
+
+    @property
+    def overhead_mi(self) -> int:
+        """The memory of Harbor's own process, which upstream keeps outside the task's container."""
+        if not self.harbor:
+            return 0
+        return 512 if self.harbor.name == "terminus-2" else 128  # it calls the model itself, through LiteLLM
 
 
 class Protocol(StrEnum):

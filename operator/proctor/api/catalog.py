@@ -2,7 +2,7 @@
 
 from proctor.api.agent import AgentKind
 from proctor.api.base import Json, Model
-from proctor.api.common import Departure
+from proctor.api.common import Departure, Isolation
 from proctor.api.formats import Format
 from proctor.api.report import Stage
 
@@ -14,14 +14,18 @@ class Resources(Model):
     memory_mi: int
     storage_mi: int
     gpus: int = 0
+    gpu_types: list[str] = []  # such as H100; empty means any
 
 
 class Side(Model):
     """What differs between a task's solve Job and its verify Job."""
 
     timeout_seconds: int  # the official limit, multipliers applied
-    preflight_seconds: int = 0  # the most that the format's own check in `preflight` takes
+    preflight_seconds: int = 0  # the most that the format's own checks take before the work starts
     files_path: str | None = None  # where the task's image sees `PodFolders.files`
+    offline: bool = False  # it reaches nothing but DNS, the storage and the gateway's endpoint
+    image: str | None = None  # in place of the task's
+    resources: Resources | None = None  # likewise
 
 
 class Task(Model):
@@ -32,6 +36,7 @@ class Task(Model):
     resources: Resources
     timed: bool = False  # its score measures speed, so it gets whole cores or a whole GPU
     needs_judge: bool = False
+    isolation: Isolation = Isolation.SEPARATE
     solve: Side
     verify: Side
     submission_path: str  # the folder in the task's image that crosses from solve to verify
@@ -43,6 +48,19 @@ class Task(Model):
 
     def side(self, stage: Stage) -> Side:
         return self.solve if stage is Stage.SOLVE else self.verify
+
+    def at(self, stage: Stage) -> "Task":
+        """The task with the image and resources that it has in this stage."""
+        resources = self.side(stage).resources or self.resources
+        return self.model_copy(update={"image": self.image_at(stage), "resources": resources})
+
+    def image_at(self, stage: Stage) -> str:
+        return self.side(stage).image or self.image
+
+    @property
+    def shared(self) -> bool:
+        """Whether the solve Job also grades, so that there is no verify Job."""
+        return self.isolation is Isolation.SHARED
 
 
 class OfficialJudge(Model):

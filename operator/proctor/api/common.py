@@ -1,6 +1,7 @@
 """Parts that more than one resource has."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -57,6 +58,24 @@ class Judge(Endpoint):
     """The judging model. The default is the benchmark's official one."""
     repeats: Annotated[int, Field(ge=1, le=25)] | None = None
     """How many judgements are averaged. The default is the benchmark's official number."""
+
+
+class Isolation(StrEnum):
+    SEPARATE = "Separate"
+    SHARED = "Shared"
+
+
+class TemplateValue(Documented):
+    """A value for the `${NAME}` templates in a task's env tables."""
+
+    model_config = enforce(exactly_one_of("value", "valueFrom"))
+
+    name: Annotated[str, Field(max_length=256, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+    """The name that templates use."""
+    value: Annotated[str, Field(max_length=1024)] | None = None
+    """Its value, if that is no secret."""
+    value_from: SecretSource | None = None
+    """Its value, from a Secret. The agent sees it if a task's [environment] asks for it."""
 
 
 class Condition(Documented):

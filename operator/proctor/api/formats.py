@@ -8,3 +8,4 @@ class Format(StrEnum):
 
     FRONTIER_CHALLENGE = "FrontierChallenge"
     FRONTIER_ENGINEERING = "FrontierEngineering"
+    HARBOR = "Harbor"

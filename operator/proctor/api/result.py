@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from proctor.api.base import Documented, enforce
+from proctor.api.common import Isolation
 from proctor.api.report import Detail, Outcome, Stage, Usage
 
 
@@ -52,6 +53,8 @@ class Try(Documented):
     """The task image's digest, as the node reported it."""
     usage: Usage | None = None
     """Calls to the model (solve) or the judge (verify)."""
+    judge_usage: Usage | None = None
+    """Calls to the judge from a solve Job that also graded, under Shared isolation."""
     files: str | None = None
     """The folder of its submission and logs, within the Benchmark's storage."""
     submission_digest: str | None = None
@@ -96,6 +99,8 @@ class ResultSpec(Documented):
     """The machine of the last try: for a scored task, the one on which the score was measured."""
     image: str | None = None
     """The task's image."""
+    isolation: Isolation | None = None
+    """Where it was graded. Shared cannot protect the verdict from an agent that runs as root."""
     verifier_digest: str | None = None
     """The digest of the verifier's files."""
     usage: Usage | None = None

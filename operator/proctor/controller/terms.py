@@ -69,11 +69,12 @@ def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:
             token_budget=spec.budget.tokens_per_task,
         )
     judge = spec.judge or run.binding.benchmark.verifiers.judge
-    if not (judge and catalog.judge):
+    official = catalog.judge
+    if not (judge and (model := judge.model or (official and official.model))):
         return None
     return Upstream(
         endpoint=judge,
         protocol=Protocol.OPENAI,
-        model=judge.model or catalog.judge.model,
-        repeats=judge.repeats or catalog.judge.repeats,
+        model=model,
+        repeats=judge.repeats or (official.repeats if official else None),
     )

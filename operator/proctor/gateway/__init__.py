@@ -2,5 +2,6 @@
 
 from proctor.gateway.recovery import await_recovery
 from proctor.gateway.server import serve
+from proctor.gateway.turns import serve_in_turn
 
-__all__ = ["await_recovery", "serve"]
+__all__ = ["await_recovery", "serve", "serve_in_turn"]

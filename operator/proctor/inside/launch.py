@@ -5,6 +5,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from proctor.inside import paths
+
+UNFIT_STATUS = 78  # a check exits with this to say that the image lacks something
+TIMED_OUT_STATUS = 124  # a command that has `overhead_seconds` exits with this at its limit
+
+TERMINATED_EXIT_CODE = 143  # the supervisor's, when it was told to stop; otherwise it exits 0
+
 
 @dataclass(frozen=True)
 class Command:
@@ -12,6 +19,8 @@ class Command:
     env: dict[str, str] = field(default_factory=dict)  # on top of the image's
     user: str | None = None  # name or uid, with an optional :group; the default is the image's
     workdir: str | None = None  # the default is the image's
+    switches_user: bool = False  # it starts as root, and finds its user in `paths.ACCOUNT`
+    overhead_seconds: int = 0  # if set, it keeps the time limit itself, and may take this much more
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,35 @@ class Placement:
 
     source: str  # a file, or a folder whose contents are merged into the target
     target: str
+    replaces: bool = False  # whatever is at the target goes first
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A file or folder to copy out of the image once the command has ended, if it exists by then."""
+
+    source: str
+    target: str
+    exclude: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    argv: list[str]
+    interval_seconds: float
+    timeout_seconds: float
+    start_period_seconds: float  # failures count only after this
+    start_interval_seconds: float
+    retries: int
+
+
+@dataclass(frozen=True)
+class Services:
+    """What runs as the image's own user before the command starts."""
+
+    entrypoint: list[str] = field(default_factory=list)  # left running
+    env: dict[str, str] = field(default_factory=dict)
+    health: HealthCheck | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +72,10 @@ class Launch:
     gpus: int
     whole_gpus: bool
     await_files: list[str]  # the sidecars' signs of life
+    services: Services = field(default_factory=Services)
+    artifacts: list[Artifact] = field(default_factory=list)
+    shared: bool = False  # the tests follow in this container
+    stop_file: str = str(paths.STOP)
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)))
@@ -44,6 +86,9 @@ class Launch:
         fields["command"] = Command(**fields["command"])
         fields["check"] = Command(**fields["check"])
         fields["placements"] = [Placement(**placement) for placement in fields["placements"]]
+        fields["artifacts"] = [Artifact(**artifact) for artifact in fields["artifacts"]]
+        health = fields["services"].pop("health")
+        fields["services"] = Services(**fields["services"], health=health and HealthCheck(**health))
         return cls(**fields)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from proctor.inside import paths
 from proctor.inside.accounts import current_account, find_account
 from proctor.inside.hardware import GpuError, check_gpus, cpu_model
-from proctor.inside.launch import Command, Launch
+from proctor.inside.launch import UNFIT_STATUS, Command, Launch
 
 _MESSAGE_CHARACTERS = 600
 
@@ -46,6 +46,7 @@ def main() -> int:
 
 
 def _note_account(command: Command) -> None:
+    current_account().write(paths.IMAGE_ACCOUNT)
     account = find_account(command.user) if command.user else current_account()
     lacks_workdir = command.workdir is not None and not os.path.lexists(command.workdir)
     replace(account, owns_workdir=lacks_workdir).write(paths.ACCOUNT)
@@ -77,7 +78,8 @@ def _run_check(check: Command) -> None:
             print(line, end="", flush=True)
             last_lines.append(line[-_MESSAGE_CHARACTERS:])
     if process.returncode:
-        raise CheckError("".join(last_lines).strip() or f"the check exited with {process.returncode}")
+        error = LookupError if process.returncode == UNFIT_STATUS else CheckError
+        raise error("".join(last_lines).strip() or f"the check exited with {process.returncode}")
 
 
 def _fail(reason: str, error: Exception, facts: dict[str, str]) -> int:

@@ -25,7 +25,8 @@ def main(step: str) -> int:
         report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=Reason.START_FAILED, message=message)
     print(f"{report.reason}: {report.message}" if report.message else report.reason, flush=True)
     paths.TERMINATION_LOG.write_text(report.fitted().to_json())
-    return 0 if report.outcome in (None, Outcome.SCORED) else 1
+    # A verdict that `stage` finds in the storage leaves the rest of its Pod nothing to do.
+    return 0 if report.outcome is None or (report.outcome is Outcome.SCORED and step != "stage") else 1
 
 
 if __name__ == "__main__":

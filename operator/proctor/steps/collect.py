@@ -14,30 +14,34 @@ from proctor.api.report import Outcome, Report
 from proctor.benchmarks.interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
-from proctor.steps import submissions
+from proctor.steps import handover, submissions
 from proctor.steps.inspection import Findings, inspect, read_ledger
 from proctor.storage.layout import LOGS_FOLDER, REPORT_FILE, try_folder
 from proctor.storage.store import Store
 
 # Waiting for the store is far cheaper than solving again. This stays within the Pod's grace period.
 _STORE_PATIENCE_SECONDS = 300
+_TICK_SECONDS = 0.2
 
 
 def run(plan_json: str) -> Report:
     plan, pod = Plan.model_validate_json(plan_json), PodFolders()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     paths.COLLECTING.touch()
-    signal.sigwait({signal.SIGTERM})
+    while not signal.sigtimedwait({signal.SIGTERM}, _TICK_SECONDS):
+        if handover.is_due(plan, pod):
+            handover.deliver(pod, read_ledger(paths.LEDGER))
 
-    ledger = read_ledger(paths.LEDGER)
+    ledger, judge_ledger = read_ledger(paths.LEDGER), read_ledger(paths.JUDGE_STATE / paths.LEDGER.name)
     try:
-        findings = inspect(plan, pod, paths.LOGS, ledger)
+        findings = inspect(plan, pod, paths.LOGS, ledger, judge_ledger)
     except Exception as error:
         # Whatever tripped us was the task's to write, so it must not earn another try.
         traceback.print_exc()
         message = f"what the task left could not be read ({type(error).__name__}); see the log of `collect`"
         findings = Findings(Report(outcome=plan.stage.failure, reason=Reason.COLLECT_FAILED, message=message))
-    report = findings.report.model_copy(update={"usage": ledger.usage if ledger else None})
+    usages = {"usage": ledger and ledger.usage, "judge_usage": judge_ledger and judge_ledger.usage}
+    report = findings.report.model_copy(update=usages)
     return _store_patiently(plan, pod, Findings(report, findings.submission))
 
 
@@ -55,6 +59,7 @@ def _store_patiently(plan: Plan, pod: PodFolders, findings: Findings) -> Report:
                 reason=Reason.STORAGE_UNAVAILABLE,
                 message=message,
                 usage=findings.report.usage,
+                judge_usage=findings.report.judge_usage,
             )
         time.sleep(5)
 

@@ -6,7 +6,10 @@ from proctor.api.report import Report
 
 
 def run(plan_json: str) -> Report:
-    upstream = Plan.model_validate_json(plan_json).upstream
-    assert upstream
-    gateway.serve(upstream)
+    plan = Plan.model_validate_json(plan_json)
+    if plan.grading:
+        gateway.serve_in_turn(plan.upstream, plan.grading.upstream)
+    else:
+        assert plan.upstream
+        gateway.serve(plan.upstream)
     return Report(reason="Closed")

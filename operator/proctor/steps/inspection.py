@@ -14,7 +14,7 @@ from proctor.benchmarks.interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Ending
-from proctor.steps import submissions
+from proctor.steps import handover, submissions
 from proctor.storage.untrusted import Entry, LimitError, Limits, copy_what_fits, read_file
 
 LOG_LIMITS = Limits(bytes=512 << 20, entries=10_000)
@@ -38,24 +38,37 @@ def read_ledger(path: Path) -> Ledger | None:
     return Ledger.model_validate_json(path.read_bytes()) if path.exists() else None
 
 
-def inspect(plan: Plan, pod: PodFolders, task_logs: Path, ledger: Ledger | None) -> Findings:
+def inspect(
+    plan: Plan, pod: PodFolders, task_logs: Path, ledger: Ledger | None, judge_ledger: Ledger | None = None
+) -> Findings:
     for loss in copy_what_fits(task_logs, pod.logs, LOG_LIMITS, MAX_LOG_FILE_BYTES)[:20]:
         print(f"not stored from {task_logs}: {loss}")
     ending = _read_ending(task_logs)
-    if ending.cause == "NotStarted":
+    if plan.grading and handover.has_happened(pod):
+        findings = _inspect_both(plan, pod, ending, ledger, judge_ledger)
+    elif ending.cause == "NotStarted":
         report = Report(outcome=plan.stage.failure, reason=Reason.NOT_STARTED, message=ending.message)
         findings = Findings(report)
+    elif plan.grading:
+        message = (
+            "the task's container was killed before the tests could run in it, as a rule for lack of memory"
+        )
+        findings = Findings(
+            Report(outcome=Outcome.AGENT_FAILED, reason=Reason.AGENT_CRASHED, message=message)
+        )
     elif plan.stage is Stage.SOLVE:
         findings = _inspect_agent(plan, pod, ending, ledger)
     else:
         findings = Findings(benchmarks.verifier(plan.format).grade(plan, pod, ending))
+    if ending.cause == "Terminated":
+        findings = Findings(findings.report.model_copy(update={"interrupted": True}), findings.submission)
     # Last, since grading also cleans the logs that are stored.
     return Findings(outage) if (outage := _outage(plan, ledger)) else findings
 
 
-def _read_ending(task_logs: Path) -> Ending:
+def _read_ending(folder: Path) -> Ending:
     try:
-        return TypeAdapter(Ending).validate_json(read_file(task_logs, paths.ENDING.name, 8192) or b"")
+        return TypeAdapter(Ending).validate_json(read_file(folder, paths.ENDING.name, 8192) or b"")
     except (LimitError, ValidationError):
         return Ending("Killed")
 
@@ -68,6 +81,26 @@ def _outage(plan: Plan, ledger: Ledger | None) -> Report | None:
     else:
         return None
     return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)
+
+
+def _inspect_both(
+    plan: Plan, pod: PodFolders, ending: Ending, ledger: Ledger | None, judge_ledger: Ledger | None
+) -> Findings:
+    """Shared isolation. `ending` is the verifier's."""
+    assert plan.grading
+    solved = _inspect_agent(plan, pod, _read_ending(paths.SIGNALS), ledger)
+    if ending.cause == "NotStarted":
+        verdict = Report(outcome=Outcome.VERIFIER_FAILED, reason=Reason.NOT_STARTED, message=ending.message)
+    else:
+        verdict = benchmarks.verifier(plan.format).grade(plan.grading, handover.folders(pod), ending)
+    if solved.report.outcome:
+        return solved
+    # A judge's ledger that is missing is no outage here: the agent may have taken the gateway's port.
+    if judge_ledger and (outage := _outage(plan.grading, judge_ledger)):
+        return Findings(outage)
+    message = "; ".join(filter(None, [verdict.message, solved.report.message]))
+    details = solved.report.details | verdict.details
+    return Findings(verdict.model_copy(update={"message": message, "details": details}), solved.submission)
 
 
 def _inspect_agent(plan: Plan, pod: PodFolders, ending: Ending, ledger: Ledger | None) -> Findings:

@@ -14,7 +14,7 @@ from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Launch
-from proctor.steps import submissions
+from proctor.steps import handover, submissions
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -29,6 +29,8 @@ def run(plan_json: str) -> Report:
         if plan.submission and (failure := submissions.restore(plan.submission, pod.submission, store)):
             return failure
         setting = _solve(plan, pod, store) if plan.stage is Stage.SOLVE else _verify(plan, pod, store)
+        if plan.grading:
+            _hold_tests_back(plan.grading, pod, store)
     except OSError as error:
         raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"the task could not be fetched: {error}") from error
     shutil.copytree(_TOOLBOX_IN_IMAGE, paths.TOOLBOX, symlinks=True)
@@ -52,6 +54,14 @@ def _solve(plan: Plan, pod: PodFolders, store: Store) -> Setting:
 def _verify(plan: Plan, pod: PodFolders, store: Store) -> Setting:
     password = read_secret(plan.password_from) if plan.password_from else None
     return benchmarks.verifier(plan.format).stage(plan, pod, store, password)
+
+
+def _hold_tests_back(grading: Plan, pod: PodFolders, store: Store) -> None:
+    """Now, so that a verifier that cannot be fetched or opened shows before the agent is paid for."""
+    hidden = handover.folders(pod)
+    hidden.files.mkdir(parents=True)
+    handover.pack(grading, pod, _verify(grading, hidden, store).command)
+    paths.SIGNALS.chmod(0o755)  # only root can say that the agent has ended
 
 
 def _gateway_variables(upstream: Upstream) -> dict[str, str]:
@@ -90,4 +100,7 @@ def _launch(plan: Plan, setting: Setting) -> Launch:
         gpus=task.resources.gpus,
         whole_gpus=plan.whole_gpus,
         await_files=[str(paths.COLLECTING), *([str(paths.LEDGER)] if plan.upstream else [])],
+        services=setting.services,
+        artifacts=setting.artifacts,
+        shared=plan.grading is not None,
     )

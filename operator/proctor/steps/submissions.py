@@ -54,4 +54,6 @@ def _stored_report(folder: str, store: Store) -> Report:
         report = Report.model_validate_json(stream.read())
     if report.outcome is Outcome.INFRASTRUCTURE_FAILED:
         raise ProctorError(Reason.SUBMISSION_MISSING, f"the solve Job saved nothing: {report.message}")
+    if report.interrupted:
+        raise ProctorError(Reason.SUBMISSION_MISSING, "the solve Pod was removed while the agent was at work")
     return report

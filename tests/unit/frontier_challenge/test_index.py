@@ -66,7 +66,13 @@ def test_a_bare_hand_made_suite_gets_the_defaults(tmp_path):
     files = {"task.toml": "", "instruction.md": "Go.", "environment/Dockerfile": "FROM any"}
     write_files(tmp_path / "solve/t", files | {"task.json": '{"task_id": "t", "environment": "open"}'})
     (task,) = index_suite(tmp_path).tasks
-    assert task.resources.to_dict() == {"cpu": 1, "memoryMi": 2048, "storageMi": 4096, "gpus": 0}
+    assert task.resources.to_dict() == {
+        "cpu": 1,
+        "memoryMi": 2048,
+        "storageMi": 4096,
+        "gpus": 0,
+        "gpuTypes": [],
+    }
     assert (task.blocked, task.needs_judge, task.verify.timeout_seconds) == (None, False, 24_000)
 
 
@@ -159,10 +165,12 @@ def test_images_are_chosen_in_order_and_stand_ins_are_departures(suite):
     shared = {"byEnvironment": {"licensed-orca": "orca:6"}, "default": "python:3"}
     catalog = index_suite(suite, images=shared)
     assert [task.image for task in catalog.tasks] == ["python:3", "orca:6"]
-    assert [departure.type for departure in catalog.departures] == ["Image", "Image"]
+    assert [departure.type for departure in catalog.departures] == ["Image", "Image", "Isolation"]
     catalog = index_suite(suite, images=shared | {"repository": "registry.example/fc"})
     assert all(task.image.startswith("registry.example/fc:") for task in catalog.tasks)
-    assert catalog.departures == []
+    assert [departure.type for departure in catalog.departures] == ["Isolation"]
+    catalog = index_suite(suite, images={"repository": "r"}, verifiers={"isolation": "Shared"})
+    assert (catalog.departures, [task.shared for task in catalog.tasks]) == ([], [True, True])
 
 
 def test_a_task_that_cannot_run_is_blocked_with_the_cure(tmp_path):

@@ -105,4 +105,4 @@ def test_an_orca_task_needs_the_program_and_its_wrapper(tmp_path):
     wrapper.write_text(f'exec {orca} "$@"')
     link.symlink_to(wrapper)
     pairs = [(orca, wrapper), (orca, link), (orca, orca), (tmp_path / "absent", wrapper)]
-    assert [subprocess.call([*setting.check.argv[:-2], *pair]) for pair in pairs] == [0, 1, 1, 1]
+    assert [subprocess.call([*setting.check.argv[:-2], *pair]) for pair in pairs] == [0, 78, 78, 78]

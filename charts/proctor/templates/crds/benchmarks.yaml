@@ -63,6 +63,7 @@ spec:
                 enum:
                 - FrontierChallenge
                 - FrontierEngineering
+                - Harbor
                 type: string
               source:
                 description: Where the tasks are.
@@ -619,6 +620,17 @@ spec:
                     required:
                     - baseURL
                     type: object
+                  isolation:
+                    enum:
+                    - Separate
+                    - Shared
+                    type: string
+                    description: 'Separate grades in a fresh Pod. Shared grades in the agent''s container, whose
+                      root can forge a verdict.
+
+
+                      The default is each task''s own for Harbor, and Separate otherwise. FrontierEngineering is
+                      never Shared.'
                 type: object
                 default: {}
               storage:
@@ -758,6 +770,57 @@ spec:
                       them.
                 type: object
                 default: {}
+              templateValues:
+                description: 'Harbor: the only values that fill the templates in the tasks'' env tables.'
+                items:
+                  description: A value for the `${NAME}` templates in a task's env tables.
+                  properties:
+                    name:
+                      description: The name that templates use.
+                      maxLength: 256
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    value:
+                      maxLength: 1024
+                      type: string
+                      description: Its value, if that is no secret.
+                    valueFrom:
+                      description: Its value, from a Secret. The agent sees it if a task's [environment] asks for
+                        it.
+                      properties:
+                        secretKeyRef:
+                          description: The Secret and key that hold the value.
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            key:
+                              description: The key within the Secret.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of value, valueFrom
+                    rule: '[has(self.value), has(self.valueFrom)].exists_one(present, present)'
+                maxItems: 32
+                type: array
+              ignoreNetworkModes:
+                description: Puts every task under its run's network settings, whatever task.toml says. This is
+                  a departure.
+                type: boolean
+                default: false
               podium:
                 enum:
                 - 2026-04
@@ -770,6 +833,10 @@ spec:
             - source
             - storage
             type: object
+            x-kubernetes-validations:
+            - message: FrontierEngineering tasks are graded only with verifiers.isolation Separate
+              rule: self.format != 'FrontierEngineering' || !has(self.verifiers) || !has(self.verifiers.isolation)
+                || self.verifiers.isolation == 'Separate'
           status:
             description: How far indexing has come.
             properties:

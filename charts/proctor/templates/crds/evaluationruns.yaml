@@ -1042,6 +1042,12 @@ spec:
                   - message
                   type: object
                 type: array
+              inFlight:
+                description: The operator's note of the Jobs in flight, so that deleting one erases no try. Its
+                  form may change.
+                type: object
+                additionalProperties:
+                  type: string
               binding:
                 description: What the run was fixed to when it started.
                 properties:
@@ -1066,6 +1072,7 @@ spec:
                         enum:
                         - FrontierChallenge
                         - FrontierEngineering
+                        - Harbor
                         type: string
                       source:
                         description: Where the tasks are.
@@ -1754,7 +1761,7 @@ spec:
                         type: array
                       ignoreNetworkModes:
                         description: Puts every task under its run's network settings, whatever task.toml says.
-                          It is listed as a departure.
+                          This is a departure.
                         type: boolean
                       podium:
                         enum:

@@ -1,11 +1,10 @@
 """Checks a suite's two datasets, stores what its tasks need, and lists them."""
 
 import math
-from collections import Counter
 
 from proctor.api.agent import AgentKind
 from proctor.api.catalog import Catalog, OfficialJudge, Side, Task
-from proctor.api.common import Departure
+from proctor.api.common import Isolation
 from proctor.api.formats import Format
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.binding import BoundTask, Suite, bind
@@ -13,11 +12,13 @@ from proctor.benchmarks.frontier_challenge.details import SuiteDetails, TaskDeta
 from proctor.benchmarks.frontier_challenge.judge import asks_for_judge
 from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION
 from proctor.benchmarks.interface import Sources
+from proctor.benchmarks.task_folder import tests
+from proctor.benchmarks.task_folder.conditions import Conditions, conditions_of, departures_from
 from proctor.benchmarks.task_folder.config import read_config
 from proctor.benchmarks.task_folder.environment import Environment, index_environment
-from proctor.benchmarks.task_folder.images import Image, choose_image
+from proctor.benchmarks.task_folder.images import Image, choose_image, stand_in_departures
+from proctor.benchmarks.task_folder.variables import fill
 from proctor.errors import ProctorError
-from proctor.sealing import fcref
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -32,13 +33,16 @@ def index(sources: Sources, store: Store) -> Catalog:
         )
     suite = bind(sources.tasks, sources.verifiers)
     # Nothing is stored until every verifier is known to open.
-    sizes = [_prove(task, sources.password) for task in suite.tasks]
+    sizes = [
+        tests.prove(task.archive, sources.password, bool(task.listing.verifier_sha256))
+        for task in suite.tasks
+    ]
     indexed = [_index_task(task, size, sources, store) for task, size in zip(suite.tasks, sizes, strict=True)]
     return Catalog(
         format=Format.FRONTIER_CHALLENGE,
         suite=_name(suite),
         metric_definition=METRIC_DEFINITION,
-        tasks=[task for task, _ in indexed],
+        tasks=[task for task, _, _ in indexed],
         sets={
             "open": [task.listing.id for task in suite.tasks if task.listing.image == "open"],
             "full": [task.listing.id for task in suite.tasks],
@@ -47,26 +51,17 @@ def index(sources: Sources, store: Store) -> Catalog:
         suite_size=len(suite.tasks),
         agents=[kind for kind in AgentKind if kind is not AgentKind.OPEN_EVOLVE],
         judge=OfficialJudge(model=official.JUDGE_MODEL, repeats=official.JUDGE_REPEATS),
-        departures=_departures([image for _, image in indexed if image]),
+        departures=[
+            *stand_in_departures(image for _, image, _ in indexed if image),
+            *departures_from([conditions for _, _, conditions in indexed]),
+        ],
         details=SuiteDetails(release=suite.release).to_dict(),
     )
 
 
-def _prove(task: BoundTask, password: str | None) -> int:
-    try:
-        with task.archive.open("rb") as archive:
-            return fcref.prove(archive, password or fcref.PUBLISHED_PASSWORD)
-    except ProctorError as error:
-        problem = error.message
-        if error.reason == "WrongPassword":
-            if task.listing.verifier_sha256:
-                problem = "the archive is unchanged, but the password does not open it"
-            tried = "check the Secret that it names" if password else "the published password was tried"
-            problem += f"; verifiers.passwordFrom must give the suite's password ({tried})"
-        raise ProctorError(error.reason, f"{task.archive}: {problem}") from error
-
-
-def _index_task(task: BoundTask, unsealed: int, sources: Sources, store: Store) -> tuple[Task, Image | None]:
+def _index_task(
+    task: BoundTask, unsealed: int, sources: Sources, store: Store
+) -> tuple[Task, Image | None, Conditions]:
     config, kind = read_config(task.folder), task.listing.image
     image = choose_image(
         sources.spec.images, task.folder / "environment", kind, config.environment.docker_image
@@ -76,50 +71,50 @@ def _index_task(task: BoundTask, unsealed: int, sources: Sources, store: Store) 
     else:
         cure = f"set images.repository, images.byEnvironment.{kind} or images.default"
         environment = Environment(blocked=f"it has no image; {cure}")
+    conditions = conditions_of(config, sources.spec, Isolation.SEPARATE)
+    copies = 3 if conditions.isolation is Isolation.SHARED else 1  # held back, handed over and placed
     details = TaskDetails(
         agent_user=config.agent.user,
         verifier_user=config.verifier.user,
         workdir=environment.workdir,
-        env=environment.env,
+        env=environment.env | fill(config.environment.env, {}),
         verifier_env=config.verifier.env,
         needs_orca=kind == "licensed-orca",
     )
-    return Task(
-        id=task.listing.id,
-        category=task.card.domain,
-        blocked=environment.blocked,
-        image=image.name if image else "",
-        resources=config.environment.resources,
-        needs_judge=asks_for_judge(config.verifier.env) if task.listing.judge is None else task.listing.judge,
-        solve=Side(
-            timeout_seconds=math.ceil(config.agent.timeout_sec),
-            preflight_seconds=_ORCA_CHECK_SECONDS if details.needs_orca else 0,
+    return (
+        Task(
+            id=task.listing.id,
+            category=task.card.domain,
+            blocked=environment.blocked or conditions.blocked,
+            image=image.name if image else "",
+            resources=config.environment.resources,
+            needs_judge=asks_for_judge(config.verifier.env)
+            if task.listing.judge is None
+            else task.listing.judge,
+            isolation=conditions.isolation,
+            solve=Side(
+                timeout_seconds=math.ceil(config.agent.timeout_sec),
+                preflight_seconds=_ORCA_CHECK_SECONDS if details.needs_orca else 0,
+                offline=conditions.agent_offline,
+            ),
+            verify=Side(
+                timeout_seconds=math.ceil(config.verifier.timeout_sec * official.VERIFIER_TIME_MULTIPLIER),
+                files_path=official.TESTS,
+                offline=conditions.verifier_offline,
+            ),
+            submission_path=official.OUTPUT,
+            staged_mi=math.ceil((environment.staged_bytes + copies * unsealed) / 2**20),
+            inputs=environment.inputs,
+            verifier=store.put_file(Area.VERIFIERS, task.archive),
+            solution=environment.solution,
+            details=details.model_dump(mode="json", exclude_defaults=True),
         ),
-        verify=Side(
-            timeout_seconds=math.ceil(config.verifier.timeout_sec * official.VERIFIER_TIME_MULTIPLIER),
-            files_path=official.TESTS,
-        ),
-        submission_path=official.OUTPUT,
-        staged_mi=math.ceil((environment.staged_bytes + unsealed) / 2**20),
-        inputs=environment.inputs,
-        verifier=store.put_file(Area.VERIFIERS, task.archive),
-        solution=environment.solution,
-        details=details.model_dump(mode="json", exclude_defaults=True),
-    ), image
+        image,
+        conditions,
+    )
 
 
 def _name(suite: Suite) -> str:
     name = suite.name or "unnamed"
     borrowed = name.casefold() == official.NAME.casefold() and not suite.release
     return f"{name} (not the release)" if borrowed else name
-
-
-def _departures(images: list[Image]) -> list[Departure]:
-    return [
-        Departure(
-            type="Image",
-            message=f"{name} stands in for the image of {count} of the suite's tasks:"
-            " inputs are placed as their Dockerfiles copy them, and RUN lines are not run",
-        )
-        for name, count in Counter(image.name for image in images if image.stand_in).items()
-    ]

@@ -5,15 +5,15 @@ from proctor.api.report import Detail
 from proctor.benchmarks.frontier_challenge.details import TaskDetails
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.benchmarks.task_folder.inputs import stage_inputs
-from proctor.inside.launch import Command
+from proctor.inside.launch import UNFIT_STATUS, Command
 from proctor.storage.store import Store
 
 # Without ORCA these tasks would score zeros that look like the model's.
-_ORCA_SCRIPT = """
+_ORCA_SCRIPT = f"""
 test -x "$1" && test -f "$2" && ! test -L "$2" && grep -qF "exec $1" "$2" && exit
 echo "the image lacks ORCA: $1 must be executable, and $2 a script (not a link) that has 'exec $1';" \\
   "set images.byEnvironment.licensed-orca to your own ORCA image, or run the set open"
-exit 1
+exit {UNFIT_STATUS}
 """
 _ORCA_CHECK = ["/bin/sh", "-c", _ORCA_SCRIPT, "sh", "/opt/orca/6.0.1/orca", "/usr/local/bin/orca"]
 

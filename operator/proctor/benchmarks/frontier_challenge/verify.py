@@ -1,8 +1,5 @@
 """The verifier's side of a task: unseal it, run it as Harbor does, and read its verdict."""
 
-import tempfile
-from pathlib import Path
-
 from proctor.api.plan import Plan
 from proctor.api.report import Outcome, Report
 from proctor.benchmarks.frontier_challenge import official
@@ -12,15 +9,12 @@ from proctor.benchmarks.frontier_challenge.judge import judge_variables
 from proctor.benchmarks.frontier_challenge.scoring import Standing
 from proctor.benchmarks.frontier_challenge.verdict import OBJECT_RULE, REWARD_FILE, read_verdict
 from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.benchmarks.task_folder.variables import fill
 from proctor.inside.launch import Command, Ending
-from proctor.sealing import fcref
-from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store
 
-# Harbor starts the script from bash, which also reads a script that has no shebang.
-_RUN = 'if command -v bash >/dev/null; then exec bash -c \'"$0"\' "$0"; else exec "$0"; fi'
 _EMPTY_SUBMISSION = "submission-was-empty"
 
 # Fixed texts, since whatever a verifier wrote can reveal answers.
@@ -37,24 +31,30 @@ _MESSAGES = {
 def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
     assert plan.task.inputs, "a blocked task gets no Job"
     details, judge = TaskDetails.model_validate(plan.task.details), judge_variables(plan.upstream)
-    _unseal(plan, pod.files, store, password or fcref.PUBLISHED_PASSWORD)
+    assert plan.task.verifier, "every task has a verifier"
+    tests.unseal(plan.task.verifier, pod.files, store, password)
+    command = Command(
+        argv=tests.ARGV,
+        env=details.env | fill(details.verifier_env, judge) | judge,
+        user=details.verifier_user,
+        workdir=details.workdir,
+    )
+    if plan.task.shared:
+        return Setting(command)
     if not any(pod.submission.iterdir()):  # noted now, because the verifier can write there
         (pod.private / _EMPTY_SUBMISSION).touch()
     return Setting(
-        command=Command(
-            argv=["/bin/sh", "-c", _RUN, f"{official.TESTS}/test.sh"],
-            env=details.env | fill(details.verifier_env, judge) | judge,
-            user=details.verifier_user,
-            workdir=details.workdir,
-        ),
-        placements=stage_inputs(store, plan.task.inputs, pod.tools, spare=[official.OUTPUT, official.TESTS]),
+        command, stage_inputs(store, plan.task.inputs, pod.tools, [official.OUTPUT, official.TESTS])
     )
 
 
 def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     logs = pod.logs / "verifier"
     clean_diagnostics(logs)  # first, because upstream's summarizer also sees only the cleaned files
-    mark = read_verdict(logs, submission_empty=(pod.private / _EMPTY_SUBMISSION).exists()).mark
+    empty = (pod.private / _EMPTY_SUBMISSION).exists() or (
+        plan.task.shared and not any(pod.submission.iterdir())
+    )
+    mark = read_verdict(logs, submission_empty=empty).mark
     record_pass(logs, mark.passed)
     message = _MESSAGES[mark.standing]
     if mark.score is not None:
@@ -68,26 +68,7 @@ def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     if mark.standing is Standing.NO_REWARD and (logs / REWARD_FILE).exists():
         message = f"{REWARD_FILE} is not {OBJECT_RULE}"
     return Report(
-        outcome=Outcome.VERIFIER_FAILED, reason=mark.standing, message=f"{message}; {_tell(ending, plan)}"
+        outcome=Outcome.VERIFIER_FAILED,
+        reason=mark.standing,
+        message=f"{message}; {tests.tell(ending, plan.timeout_seconds)}",
     )
-
-
-def _unseal(plan: Plan, tests: Path, store: Store, password: str) -> None:
-    digest = plan.task.verifier
-    assert digest, "every task has a verifier"
-    with (
-        store.open_checked(blob_path(Area.VERIFIERS, digest), digest) as archive,
-        tempfile.TemporaryDirectory(dir=tests) as unsealed,
-    ):
-        fcref.unseal(archive, Path(unsealed), password)
-        for path in Path(unsealed, "tests").iterdir():
-            path.rename(tests / path.name)
-    (tests / "test.sh").chmod(0o755)
-
-
-def _tell(ending: Ending, plan: Plan) -> str:
-    return {
-        "Exited": f"test.sh exited with status {ending.exit_code}",
-        "TimedOut": f"test.sh reached its limit of {plan.timeout_seconds} s",
-        "Killed": "test.sh was killed, as a rule for lack of memory",
-    }.get(ending.cause, "test.sh was stopped")

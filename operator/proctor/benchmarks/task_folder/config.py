@@ -4,11 +4,12 @@ import math
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from proctor.api.catalog import Resources
+from proctor.api.common import Isolation
 from proctor.benchmarks.task_folder.files import invalid, read_text
 
 # Harbor leaves these unlimited. A Pod always has limits.
@@ -20,6 +21,8 @@ DEFAULT_STORAGE_MB = 4096
 _MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
 
 Seconds = Annotated[float, Field(gt=0, le=365 * 24 * 3600)]
+Pause = Annotated[float, Field(ge=0, le=24 * 3600)]
+NetworkMode = Literal["public", "no-network", "allowlist"]
 Megabytes = Annotated[int, Field(gt=0, le=1 << 30)]
 Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]]
 
@@ -28,23 +31,59 @@ class _Table(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
 
 
-class AgentTable(_Table):
+class _Networked(_Table):
+    network_mode: NetworkMode | None = None
+    allowed_hosts: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _check_hosts(self) -> "_Networked":
+        if self.allowed_hosts and self.network_mode != "allowlist":
+            raise ValueError('allowed_hosts needs network_mode = "allowlist"')
+        return self
+
+
+class HealthTable(_Table):
+    command: str
+    interval_sec: Pause = 5
+    timeout_sec: Seconds = 30
+    start_period_sec: Pause = 0
+    start_interval_sec: Pause = 5
+    retries: Annotated[int, Field(ge=0, le=10_000)] = 3
+
+
+class ArtifactTable(_Table):
+    source: Annotated[str, Field(pattern=r"^[^\x00]+$")]
+    exclude: list[str] = []
+    service: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_bare_path(cls, entry: Any) -> Any:
+        return {"source": entry} if isinstance(entry, str) else entry
+
+
+class SolutionTable(_Table):
+    env: Variables = {}
+
+
+class AgentTable(_Networked):
     timeout_sec: Seconds = DEFAULT_AGENT_SECONDS
     user: str | None = None
 
 
-class VerifierTable(_Table):
-    timeout_sec: Seconds = 600
-    user: str | None = None
-    env: Variables = {}
-
-
-class EnvironmentTable(_Table):
+class EnvironmentTable(_Networked):
+    os: str = "linux"
+    tpu: dict[str, Any] | None = None
+    allow_internet: bool = True
+    healthcheck: HealthTable | None = None
+    mcp_servers: list[dict[str, Any]] = []
+    skills_dir: str | None = None
     docker_image: str | None = None
     cpus: Annotated[float, Field(ge=0.001, le=100_000)] = DEFAULT_CPUS
     memory_mb: Megabytes = DEFAULT_MEMORY_MB
     storage_mb: Megabytes = DEFAULT_STORAGE_MB
     gpus: Annotated[int, Field(ge=0, le=1024)] = 0
+    gpu_types: list[Annotated[str, Field(pattern=r"[A-Za-z0-9]")]] = []
     workdir: Annotated[str, Field(pattern=r"^/[^\x00]*$")] | None = None
     env: Variables = {}
 
@@ -61,11 +100,45 @@ class EnvironmentTable(_Table):
 
     @property
     def resources(self) -> Resources:
-        return Resources(cpu=self.cpus, memory_mi=self.memory_mb, storage_mi=self.storage_mb, gpus=self.gpus)
+        return Resources(
+            cpu=self.cpus,
+            memory_mi=self.memory_mb,
+            storage_mi=self.storage_mb,
+            gpus=self.gpus,
+            gpu_types=self.gpu_types if self.gpus else [],
+        )
+
+    @property
+    def network(self) -> NetworkMode:
+        allowed = self.allow_internet or self.allowed_hosts is not None
+        return self.network_mode or ("public" if allowed else "no-network")
+
+
+class VerifierTable(_Networked):
+    timeout_sec: Seconds = 600
+    user: str | None = None
+    env: Variables = {}
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: EnvironmentTable | None = None
+    collect: list[Any] = []
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> "VerifierTable":
+        if self.environment and self.environment_mode == "shared":
+            raise ValueError('a verifier with environment_mode = "shared" cannot have an environment')
+        return self
+
+    @property
+    def isolation(self) -> Isolation:
+        separate = self.environment or self.environment_mode == "separate"
+        return Isolation.SEPARATE if separate else Isolation.SHARED
 
 
 class TaskConfig(_Table):
     metadata: dict[str, Any] = {}
+    artifacts: list[ArtifactTable] = []
+    steps: list[Any] = []
+    solution: SolutionTable = SolutionTable()
     agent: AgentTable = AgentTable()
     verifier: VerifierTable = VerifierTable()
     environment: EnvironmentTable = EnvironmentTable()

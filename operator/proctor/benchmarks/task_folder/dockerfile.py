@@ -39,7 +39,26 @@ class Recipe:
 
 
 def parse(text: str, base_workdir: str) -> Recipe:
-    """The last stage, with the stages that it starts from. Variables that use the image's are left out."""
+    """Variables that use the image's are left out."""
+    preamble, steps = _last_stage(text)
+    defaults: dict[str, str] = {}
+    for keyword, rest in preamble:
+        if keyword == "ARG":
+            defaults = _assign(defaults, rest, defaults)
+    return _follow(steps, Recipe(base_workdir), defaults)
+
+
+def entrypoint(text: str) -> list[str]:
+    """The Dockerfile's own. That of a base image is not at hand."""
+    rest = next((rest for keyword, rest in reversed(_last_stage(text)[1]) if keyword == "ENTRYPOINT"), "[]")
+    try:
+        return [str(word) for word in json.loads(rest)] if rest.startswith("[") else ["/bin/sh", "-c", rest]
+    except (ValueError, RecursionError):  # Docker also reads a list that is not JSON as a shell command
+        return ["/bin/sh", "-c", rest]
+
+
+def _last_stage(text: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """What comes before the first FROM, and the last stage with the stages that it starts from."""
     stages: dict[str, list[tuple[str, str]]] = {}
     preamble: list[tuple[str, str]] = []
     steps = preamble
@@ -53,11 +72,7 @@ def parse(text: str, base_workdir: str) -> Recipe:
             steps.append((keyword, rest))
     if steps is preamble:
         raise NeedsBuildError("has no FROM line")
-    defaults: dict[str, str] = {}
-    for keyword, rest in preamble:
-        if keyword == "ARG":
-            defaults = _assign(defaults, rest, defaults)
-    return _follow(steps, Recipe(base_workdir), defaults)
+    return preamble, steps
 
 
 def _follow(steps: list[tuple[str, str]], recipe: Recipe, defaults: dict[str, str]) -> Recipe:

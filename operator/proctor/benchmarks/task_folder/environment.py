@@ -9,7 +9,6 @@ from proctor.benchmarks.task_folder.files import read_text
 from proctor.benchmarks.task_folder.images import Image
 from proctor.benchmarks.task_folder.inputs import store_inputs
 from proctor.benchmarks.task_folder.instruction import read_instruction
-from proctor.benchmarks.task_folder.variables import fill
 from proctor.storage.archives import trusted_entries
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
@@ -22,7 +21,7 @@ class Environment:
     inputs: str | None = None
     solution: str | None = None
     workdir: str | None = None
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)  # the Dockerfile's, for a stand-in image
     staged_bytes: int = 0
 
 
@@ -33,7 +32,9 @@ def index_environment(
     instruction = read_instruction(task)
     recipe = dockerfile.Recipe(base_workdir)
     try:
-        if image.stand_in:
+        if not (task / "environment/Dockerfile").exists():  # Harbor then uploads the folder
+            recipe.copies.append(dockerfile.Copy(["."], config.environment.workdir or ".", True, False))
+        elif image.stand_in:
             recipe = dockerfile.parse(read_text(task / "environment/Dockerfile"), base_workdir)
         placements, entries = context.resolve(task / "environment", recipe.copies)
     except dockerfile.NeedsBuildError as error:
@@ -47,7 +48,7 @@ def index_environment(
         inputs=store_inputs(store, instruction, placements, entries),
         solution=store.put_tree(Area.SOLUTIONS, solution) if solution else None,
         workdir=workdir,
-        env=recipe.env | fill(config.environment.env, {}),
+        env=recipe.env,
         # Inputs are on the disk twice: as staged, and as placed.
         staged_bytes=len(instruction.encode()) + 2 * _disk(entries) + _disk(solution),
     )

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.api.benchmark import Images
+from proctor.api.common import Departure
 from proctor.storage.archives import trusted_entries
 from proctor.storage.store import digest_of
 
@@ -36,3 +39,14 @@ def content_hash(folder: Path) -> str:
             with entry.path.open("rb") as content:
                 digest.update(os.fsencode(f"{entry.name}\0{digest_of(content)}\n"))
     return digest.hexdigest()
+
+
+def stand_in_departures(images: Iterable[Image]) -> list[Departure]:
+    return [
+        Departure(
+            type="Image",
+            message=f"{name} stands in for the image of {count} of the suite's tasks:"
+            " inputs are placed as their Dockerfiles copy them, and RUN lines are not run",
+        )
+        for name, count in Counter(image.name for image in images if image.stand_in).items()
+    ]

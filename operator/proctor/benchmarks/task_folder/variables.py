@@ -15,3 +15,9 @@ def fill(table: Mapping[str, str], values: Mapping[str, str]) -> dict[str, str]:
         if value is not None:
             filled[name] = value
     return filled
+
+
+def names_wanted(table: Mapping[str, str], with_defaults: bool = False) -> set[str]:
+    """The names that a table's templates ask for. Those that have a default count only if asked."""
+    templates = filter(None, map(_TEMPLATE.fullmatch, table.values()))
+    return {template[1] for template in templates if with_defaults or template[2] is None}

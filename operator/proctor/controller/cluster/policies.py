@@ -1,13 +1,16 @@
-"""Keeps a run's two NetworkPolicies in step with where its endpoints are."""
+"""Keeps a run's NetworkPolicies in step with where its endpoints are."""
 
 import math
 import time
 
+from proctor.api.base import Json
 from proctor.api.catalog import Catalog
+from proctor.api.controls import Network
 from proctor.api.report import Stage
 from proctor.controller import terms
 from proctor.controller.cluster.client import NETWORK_POLICIES, Client
 from proctor.controller.cluster.peers import bucket_urls, locate
+from proctor.controller.manifests.names import zone
 from proctor.controller.manifests.network_policy import Peer, network_policy
 from proctor.controller.observed.resources import Run
 
@@ -25,19 +28,27 @@ class Policies:
             return
         owner, bucket = run.owner, run.binding.benchmark.storage.s3
         for stage in Stage:
-            upstream = terms.upstream(run, catalog, stage)
+            served = [stage]
+            if stage is Stage.SOLVE and any(task.shared and task.needs_judge for task in catalog.tasks):
+                served.append(Stage.VERIFY)
+            upstreams = [terms.upstream(run, catalog, each) for each in served]
             urls = [
-                *([upstream.endpoint.base_url] if upstream else []),
+                *(upstream.endpoint.base_url for upstream in upstreams if upstream),
                 *(bucket_urls(bucket) if bucket else []),
             ]
             peers = [await self._locate(owner.namespace, url) for url in urls]
-            wanted = network_policy(owner, stage, run.spec.network, peers)
-            name = wanted["metadata"]["name"]
-            if not (existing := await self._client.get(NETWORK_POLICIES, owner.namespace, name)):
-                await self._client.create(NETWORK_POLICIES, wanted)
-            elif existing["spec"] != wanted["spec"]:
-                await self._client.patch(NETWORK_POLICIES, owner.namespace, name, {"spec": wanted["spec"]})
+            await self._apply(network_policy(owner, stage, run.spec.network, peers))
+            if any(task.side(stage).offline for task in catalog.tasks):
+                closed = Network(mode="Restricted")
+                await self._apply(network_policy(owner, zone(stage, offline=True), closed, peers))
         self._checked_at = time.monotonic()
+
+    async def _apply(self, wanted: Json) -> None:
+        namespace, name = wanted["metadata"]["namespace"], wanted["metadata"]["name"]
+        if not (existing := await self._client.get(NETWORK_POLICIES, namespace, name)):
+            await self._client.create(NETWORK_POLICIES, wanted)
+        elif existing["spec"] != wanted["spec"]:
+            await self._client.patch(NETWORK_POLICIES, namespace, name, {"spec": wanted["spec"]})
 
     async def _locate(self, namespace: str, url: str) -> Peer:
         peer = await locate(self._client, namespace, url)

@@ -28,6 +28,11 @@ def index_job_name(benchmark: Benchmark) -> str:
     return _name(f"{owner.name[:40]}-index", [owner.uid, benchmark.generation, benchmark.reindex])
 
 
+def zone(stage: str, offline: bool) -> str:
+    """The label by which one of the run's network policies selects a Pod."""
+    return f"{stage}-offline" if offline else stage
+
+
 def policy_name(run: Owner, stage: str) -> str:
     return _name(f"{run.name[:40]}-{stage}", [run.uid])
 

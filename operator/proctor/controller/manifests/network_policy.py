@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from proctor.api import labels
 from proctor.api.base import Json
 from proctor.api.controls import Destination, Network
-from proctor.api.report import Stage
 from proctor.controller.manifests.names import policy_name
 from proctor.controller.manifests.objects import child_metadata
 from proctor.controller.observed.metadata import Owner
@@ -28,7 +27,7 @@ class Peer:
     selector: dict[str, str] = field(default_factory=dict)
 
 
-def network_policy(run: Owner, stage: Stage, network: Network, peers: list[Peer]) -> Json:
+def network_policy(run: Owner, zone: str, network: Network, peers: list[Peer]) -> Json:
     egress = [_dns(), *map(_to_destination, network.allow)]
     # A rule with no destinations would allow them all.
     egress += [rule for peer in peers if (rule := _to_peer(peer))["to"]]
@@ -37,9 +36,9 @@ def network_policy(run: Owner, stage: Stage, network: Network, peers: list[Peer]
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
-        "metadata": child_metadata(run, policy_name(run, stage), {labels.STAGE: stage}),
+        "metadata": child_metadata(run, policy_name(run, zone), {labels.STAGE: zone}),
         "spec": {
-            "podSelector": {"matchLabels": {labels.OWNER_UID: run.uid, labels.STAGE: stage}},
+            "podSelector": {"matchLabels": {labels.OWNER_UID: run.uid, labels.STAGE: zone}},
             "policyTypes": ["Ingress", "Egress"],
             "egress": egress,
         },

@@ -6,6 +6,7 @@ from proctor.api import labels
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import ProbePlan
+from proctor.api.reasons import Reason
 from proctor.api.report import Stage
 from proctor.controller import terms
 from proctor.controller.manifests import names
@@ -21,6 +22,7 @@ from proctor.controller.settings import Settings
 
 _GRACE_SECONDS = 900  # what `collect` has for saving; the supervisor itself stops within seconds
 _DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
+_JUDGE_FAULTS = (Reason.JUDGE_KEY_REJECTED, Reason.JUDGE_UNAVAILABLE)
 _PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
 # Amazon's webhook gives the Pod's cloud identity to every container that is not named here.
 _WITHOUT_IDENTITY = {"eks.amazonaws.com/skip-containers": "agent,preflight,gateway,task"}
@@ -35,17 +37,21 @@ def task_job(
     gpu_products: Mapping[str, str],
 ) -> Json:
     spec, stage = run.spec, ticket.stage
+    task = task.at(stage)
     plan = plan_of(run, catalog, task, ticket)
     agent_image = run.binding.agent_image if stage is Stage.SOLVE else None
     sizes = sizing(spec, task, stage, settings.gpu.resource_name, agent_runtime=agent_image is not None)
     start_seconds = spec.timeouts.start_seconds + task.side(stage).preflight_seconds
+    work_seconds = plan.timeout_seconds + (plan.agent.overhead_seconds if plan.agent else 0)
+    work_seconds += plan.grading.timeout_seconds if plan.grading else 0
     pod_spec = {
         **TaskPod(plan, sizes, run.binding.step_image, agent_image).spec(),
         **placement(run, task, ticket, settings, gpu_products),
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
-        "activeDeadlineSeconds": start_seconds + plan.timeout_seconds + _DEADLINE_MARGIN_SECONDS,
+        "activeDeadlineSeconds": start_seconds + work_seconds + _DEADLINE_MARGIN_SECONDS,
     }
-    own_labels = {labels.ROLE: stage, labels.STAGE: stage, labels.TASK: names.label_value(task.id)}
+    zone = names.zone(stage, task.side(stage).offline)
+    own_labels = {labels.ROLE: stage, labels.STAGE: zone, labels.TASK: names.label_value(task.id)}
     annotations = spec.pod.annotations | _WITHOUT_IDENTITY | {labels.TASK: task.id}
     name = names.job_name(run.owner, ticket)
     manifest = job(run.owner, name, spec.pod.labels | own_labels, plan.to_json(), pod_spec, annotations)
@@ -62,7 +68,8 @@ def task_job(
 def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: Settings) -> Json:
     """It has the keys of the Job that failed, and is under the same network policy."""
     benchmark, volumes = run.binding.benchmark, Volumes()
-    upstream = terms.upstream(run, catalog, hold.stage)
+    stage = Stage.VERIFY if hold.reason in _JUDGE_FAULTS else hold.stage  # a Shared solve Job also grades
+    upstream = terms.upstream(run, catalog, stage)
     plan = ProbePlan(storage=benchmark.storage, folder=f"runs/{run.owner.uid}", upstream=upstream)
     mounts = [
         *volumes.storage(plan.storage, [plan.folder], read_only=False),
@@ -72,7 +79,7 @@ def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: Settings) -> Jso
         "containers": [step_container("probe", run.binding.step_image, mounts, _PROBE_RESOURCES)],
         "volumes": volumes.declared(),
     }
-    probe_labels = run.spec.pod.labels | {labels.ROLE: "probe", labels.STAGE: hold.stage}
+    probe_labels = run.spec.pod.labels | {labels.ROLE: "probe", labels.STAGE: stage}
     name = names.probe_name(run.owner, hold)
     manifest = job(run.owner, name, probe_labels, plan.to_json(), pod_spec, run.spec.pod.annotations)
     manifest["metadata"]["annotations"] = {labels.TICKET: hold.to_json()}

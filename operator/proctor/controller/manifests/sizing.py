@@ -1,13 +1,13 @@
 """The resources of each container in a task Pod."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proctor.api.base import Json
 from proctor.api.catalog import Task
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
-from proctor.controller.terms import Amounts, requests_and_limits
+from proctor.controller.terms import MIB, Amounts, requests_and_limits
 
 _STEP_MEMORY = "512Mi"
 _LOG_COPY_MI = 1024  # `collect` copies up to 512 MiB of logs; the rest is for the toolbox and small files
@@ -24,6 +24,9 @@ class Sizing:
 
 def sizing(spec: RunSpec, task: Task, stage: Stage, gpu_resource: str, agent_runtime: bool) -> Sizing:
     requests, limits = requests_and_limits(spec, task)
+    if stage is Stage.SOLVE:
+        extra = spec.agent.overhead_mi * MIB
+        requests, limits = (replace(each, memory=each.memory + extra) for each in (requests, limits))
     gpus = {gpu_resource: str(task.resources.gpus)} if task.resources.gpus else {}
     # The kubelet holds a Pod's volumes to the sum of its containers' limits. What is not the task's own
     # doing goes on the account of `collect`, so that the task has all of its disk.

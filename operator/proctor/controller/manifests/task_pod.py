@@ -10,6 +10,8 @@ from proctor.inside import paths
 from proctor.storage.layout import Area
 
 _SIDECAR = {"restartPolicy": "Always"}
+# SIGTERM is sent once, and a PID 1 that has only just started has no handler yet and never hears it.
+_SETTLE = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
 _TASK_SECURITY = {"capabilities": {"drop": ["NET_RAW", "MKNOD"]}}
 
 
@@ -35,6 +37,8 @@ class TaskPod:
         folders: list[str] = [Area.INPUTS, *plan.interrupted]
         if plan.submission:
             folders += [Area.VERIFIERS, plan.submission.folder]
+        if plan.grading:
+            folders.append(Area.VERIFIERS)
         if plan.agent and plan.agent.baseline == "Oracle":
             folders.append(Area.SOLUTIONS)
         mounts = [
@@ -42,8 +46,11 @@ class TaskPod:
             volumes.scratch("private", paths.PRIVATE),
             volumes.scratch("tmp", "/tmp"),
             *self._work(read_only=False),
+            *self._signals(read_only=False),
             *volumes.storage(plan.storage, folders, read_only=True),
-            *volumes.secrets("stage", plan.storage, plan.password_from),
+            *volumes.secrets(
+                "stage", plan.storage, (plan.grading or plan).password_from, plan.template_values
+            ),
         ]
         return step_container("stage", self._step_image, mounts, self._sizing.init)
 
@@ -74,17 +81,19 @@ class TaskPod:
             volumes.scratch("tmp", "/tmp"),
             *self._work(read_only=True),
             *self._sidecar_state(),
+            *self._signals(read_only=True),
             *volumes.storage(plan.storage, [plan.folder], read_only=False),
             *volumes.secrets("collect", plan.storage),
         ]
         return step_container("collect", self._step_image, mounts, self._sizing.collect) | _SIDECAR
 
     def _gateway(self) -> Json | None:
-        if not (upstream := self._plan.upstream):
+        if not (upstreams := self._plan.upstreams):
             return None
         mounts = [
             self._volumes.scratch("gateway", paths.GATEWAY_STATE),
-            *self._volumes.secrets("gateway", upstream.endpoint),
+            *self._signals(read_only=True),
+            *self._volumes.secrets("gateway", *upstreams),
         ]
         return (
             step_container("gateway", self._step_image, mounts, self._sizing.gateway, LOCKED_DOWN) | _SIDECAR
@@ -96,14 +105,15 @@ class TaskPod:
             volumes.scratch("logs", paths.LOGS),
             volumes.scratch("submission", self._plan.task.submission_path),
             *self._sidecar_state(),
+            *self._signals(read_only=False),
         ]
-        if self._agent_image:
-            mounts.append(volumes.scratch("agent", paths.AGENT_RUNTIME, read_only=True))
-        return self._in_task_image("task", "supervisor", mounts, _TASK_SECURITY | {"runAsUser": 0})
+        return self._in_task_image("task", "supervisor", mounts, _TASK_SECURITY | {"runAsUser": 0}) | _SETTLE
 
     def _in_task_image(self, name: str, program: str, mounts: list[Json], security: Json) -> Json:
         task, volumes = self._plan.task, self._volumes
         mounts = [volumes.scratch("tools", paths.TOOLS, read_only=True), *mounts]
+        if self._agent_image:
+            mounts.append(volumes.scratch("agent", paths.AGENT_RUNTIME, read_only=True))
         if files_path := task.side(self._plan.stage).files_path:
             mounts.append(volumes.scratch("files", files_path))
         if task.resources.gpus:
@@ -124,8 +134,15 @@ class TaskPod:
         places = {"logs": paths.LOGS, "submission": paths.SUBMISSION, "files": paths.FILES}
         return [self._volumes.scratch(name, path, read_only=read_only) for name, path in places.items()]
 
+    def _signals(self, *, read_only: bool) -> list[Json]:
+        return (
+            [self._volumes.scratch("signals", paths.SIGNALS, read_only=read_only)]
+            if self._plan.grading
+            else []
+        )
+
     def _sidecar_state(self) -> list[Json]:
         places = {"preflight": paths.PREFLIGHT} | (
-            {"gateway": paths.GATEWAY_STATE} if self._plan.upstream else {}
+            {"gateway": paths.GATEWAY_STATE} if self._plan.upstreams else {}
         )
         return [self._volumes.scratch(name, path, read_only=True) for name, path in places.items()]

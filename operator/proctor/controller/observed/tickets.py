@@ -7,6 +7,8 @@ from proctor.api.reasons import Reason
 from proctor.api.report import Stage
 from proctor.api.result import Try
 
+IMAGE_FAULTS = (Reason.IMAGE_PULL_FAILED, Reason.IMAGE_UNFIT)
+
 
 class AttemptKey(NamedTuple):
     task: str
@@ -51,6 +53,13 @@ class Ticket(Model):
         if earlier and earlier[-1].reason == ended.reason == Reason.SECRET_MISSING:
             earlier = earlier[:-1]
         return self.model_copy(update={"earlier": [*earlier, ended]})
+
+    def after_held(self, ended: Try) -> "Ticket":
+        """Likewise for a run that is held on an image."""
+        repeated = self.earlier and self.earlier[-1].reason in IMAGE_FAULTS
+        return self.model_copy(
+            update={"earlier": [*(self.earlier[:-1] if repeated else self.earlier), ended]}
+        )
 
     def at(self, stage: Stage) -> "Ticket":
         return self.model_copy(update={"stage": stage})

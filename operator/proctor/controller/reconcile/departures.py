@@ -4,9 +4,14 @@ from collections.abc import Collection, Iterator
 
 from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
+from proctor.api.reasons import Reason
 from proctor.api.report import Stage
 from proctor.controller import terms
 from proctor.controller.observed.resources import Run
+
+_RESULT_DELETED = Departure(
+    type=Reason.RESULT_DELETED, message="TaskResults were deleted, so their attempts were made again"
+)
 
 
 def departures(run: Run, catalog: Catalog, tasks: Collection[Task]) -> list[Departure]:
@@ -21,6 +26,13 @@ def departures(run: Run, catalog: Catalog, tasks: Collection[Task]) -> list[Depa
     return found
 
 
+def deleted_results(run: Run, found: int) -> list[Departure]:
+    """Deleting the bad results of a run must not be a way to a better final score."""
+    counts = run.status.tasks
+    fewer = counts is not None and found < counts.total - counts.pending - counts.running
+    return [_RESULT_DELETED] if fewer or _RESULT_DELETED in run.status.departures else []
+
+
 def _own(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[str, str]]:
     spec = run.spec
     if len(tasks) < catalog.suite_size:
@@ -30,6 +42,8 @@ def _own(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[
         ours, theirs = f"{judge.model} x{judge.repeats}", f"{official.model} x{official.repeats}"
         if ours != theirs:
             yield "Judge", f"the judge is {ours}, not {theirs}"
+    elif judge and any(task.needs_judge for task in tasks):
+        yield "Judge", f"the judge is {judge.model}, whichever model a verifier asks for"
     for stage, who in ((Stage.SOLVE, "agent"), (Stage.VERIFY, "verifier")):
         for task in tasks:
             if (limit := terms.timeout_seconds(spec, task, stage)) != task.side(stage).timeout_seconds:
@@ -42,6 +56,8 @@ def _own(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[
         yield "Resources", f"the tasks' own resources are overridden: {', '.join(listed)}"
     if spec.gpu.allow_shared and any(task.timed and task.resources.gpus for task in tasks):
         yield "SharedGpu", "timed tasks may run on time-sliced, MPS or MIG devices"
+    if spec.gpu.products and any(task.resources.gpu_types for task in tasks):
+        yield "Resources", "spec.gpu.products takes the place of the tasks' own GPU types"
     if spec.network.mode == "Restricted":
         yield "Network", "tasks have no access to the internet"
     if spec.agent.replay:

@@ -1,8 +1,10 @@
 """Runs that use an earlier run's work: `continueFrom` and `agent.replay`."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from proctor.api.catalog import Catalog
+from proctor.api.common import Isolation
 from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec
@@ -32,6 +34,7 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: Earlier)
     theirs = select(earlier.catalog, past_selection).keys()
     agreements = {"storage": binding.benchmark.storage == past.binding.benchmark.storage}
     if spec.agent.replay:
+        _check_separate(ours, catalog, earlier.catalog)
         agreements["format"] = catalog.format is earlier.catalog.format
         agreements["tasks"] = ours <= theirs
         agreements["attempts"] = spec.attempts <= past.spec.attempts
@@ -52,6 +55,15 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: Earlier)
     return binding.model_copy(update={"lineage": [parent, *older]})
 
 
+def _check_separate(ids: Container[str], *catalogs: Catalog) -> None:
+    if shared := [task.id for each in catalogs for task in each.tasks if task.shared and task.id in ids]:
+        raise ProctorError(
+            Reason.AGENT_UNFIT,
+            f"spec.agent.replay: {shared[0]} has Shared isolation, which grades a live container and leaves"
+            " nothing to grade again; exclude such tasks, or start afresh",
+        )
+
+
 def _identity(spec: RunSpec) -> object:
     # A new key or address is often the very cure, and does not make it another model.
     return spec.model and (spec.model.name, spec.model.protocol, spec.model.parameters)
@@ -63,6 +75,8 @@ def inherit(spec: RunSpec, past: ResultSpec, parent: str) -> ResultSpec | Ticket
     kept = past.model_copy(update={"inherited_from": past.inherited_from or parent})
     if past.outcome is Outcome.AGENT_FAILED or (past.outcome is Outcome.SCORED and not spec.agent.replay):
         return kept
+    if past.outcome is Outcome.VERIFIER_FAILED and past.isolation is Isolation.SHARED:
+        return kept  # its container is gone, and solving again would give the agent a second attempt
     if ticket.solved and past.reason != Reason.SUBMISSION_MISSING:
         return ticket.at(Stage.VERIFY)
     return kept if spec.agent.replay else ticket

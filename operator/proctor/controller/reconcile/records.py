@@ -23,7 +23,7 @@ def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at:
     task, collect = (pod.container(name) if pod else Container() for name in ("task", "collect"))
     collected = collect.report
     folder = attempt_folder(run.owner.uid, ticket.task, ticket.attempt)
-    may_have_files = task.started_at is not None or pod is None
+    may_have_files = task.started_at is not None or pod is None or report.reason == Reason.REPORT_LOST
     return Try(
         stage=ticket.stage,
         number=ticket.number,
@@ -39,6 +39,7 @@ def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at:
         hardware=_hardware(pod, scene) if pod else Hardware(),
         image_id=task.image_id or None,
         usage=collected.usage if collected else None,  # an interrupted try was paid for too
+        judge_usage=collected.judge_usage if collected else None,
         files=try_folder(folder, ticket.stage, ticket.number, job.uid) if may_have_files else None,
         submission_digest=report.digest,
     )
@@ -77,6 +78,7 @@ def result_of(run: Run, task: Task, ticket: Ticket, ending: Report | Try) -> Res
         seconds=_durations(tries),
         hardware=tries[-1].hardware if tries else Hardware(),
         image=task.image,
+        isolation=task.isolation,
         verifier_digest=task.verifier,
         usage=_usage(tries, Stage.SOLVE),
         judge_usage=_usage(tries, Stage.VERIFY),
@@ -102,4 +104,5 @@ def _durations(tries: list[Try]) -> Durations:
 
 def _usage(tries: list[Try], stage: Stage) -> Usage | None:
     usages = [past.usage for past in tries if past.stage is stage and past.usage]
+    usages += [past.judge_usage for past in tries if stage is Stage.VERIFY and past.judge_usage]
     return reduce(add, usages) if usages else None

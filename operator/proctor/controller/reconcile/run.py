@@ -9,10 +9,10 @@ from datetime import datetime
 from itertools import chain, islice
 
 from proctor.api.reasons import Reason
-from proctor.api.report import Outcome, Stage
+from proctor.api.report import Outcome
 from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.tickets import AttemptKey, Hold, Ticket
-from proctor.controller.reconcile import retries
+from proctor.controller.observed.tickets import AttemptKey, Hold
+from proctor.controller.reconcile import images, retries
 from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
 from proctor.controller.reconcile.attempts import Flight, flights, next_deadline
 from proctor.controller.reconcile.holds import Holds, find_holds
@@ -27,11 +27,15 @@ _BATCH = 100  # results written in one pass where no Job is involved, so that ot
 @dataclass(frozen=True)
 class Decision:
     actions: list[Action] = field(default_factory=list)
-    in_flight: int = 0
+    flying: dict[AttemptKey, Flight] = field(default_factory=dict)
     waits: list[tuple[str, Wait]] = field(default_factory=list)  # by task id
     holds: list[Hold] = field(default_factory=list)
     deadline: datetime | None = None
     done: bool = False
+
+    @property
+    def in_flight(self) -> int:
+        return len(self.flying)
 
 
 def decide(snapshot: Snapshot) -> Decision:
@@ -42,21 +46,22 @@ def decide(snapshot: Snapshot) -> Decision:
         actions += [DeleteJob(job) for job in jobs if job.hold and not job.gone]
         return Decision(actions, done=not actions)
     if snapshot.run.spec.cancel:
-        return Decision([*actions, *_cancel(snapshot, flying)], len(flying))
+        return Decision([*actions, *_cancel(snapshot, flying)], flying)
 
     holds = find_holds([flight.ended for flight in flying.values() if flight.ended], jobs)
     actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent)]
+    unstartable = images.image_holds(snapshot, flying)
     waits = []
     for key, flight in flying.items():
-        step = _advance(snapshot, flight, holds)
+        step = _await_image(snapshot, flight) if key in unstartable else _advance(snapshot, flight, holds)
         if isinstance(step, Wait):
             waits.append((key.task, step))
         elif step:
             actions.append(step)
     actions += map(Record, islice(snapshot.inheritance.results.values(), _BATCH))
-    actions += _start_attempts(snapshot, flying, holds)
+    actions += () if unstartable else _start_attempts(snapshot, flying, holds)
     deadline = next_deadline(snapshot, flying.values())
-    return Decision(actions, len(flying), waits, list(holds.active.values()), deadline)
+    return Decision(actions, flying, waits, [*holds.active.values(), *unstartable.values()], deadline)
 
 
 def _advance(snapshot: Snapshot, flight: Flight, holds: Holds) -> Action | Wait | None:
@@ -75,6 +80,14 @@ def _advance(snapshot: Snapshot, flight: Flight, holds: Holds) -> Action | Wait 
     return StartJob(following)
 
 
+def _await_image(snapshot: Snapshot, flight: Flight) -> Action | Wait | None:
+    if not (ended := flight.ended):
+        return flight.wait
+    if snapshot.scene.now < (due := ended.finished_at + images.PAUSE):
+        return Wait(ended.reason, ended.message, due)
+    return StartJob(flight.ticket.after_held(ended))
+
+
 def _start_attempts(snapshot: Snapshot, flying: dict[AttemptKey, Flight], holds: Holds) -> Iterator[StartJob]:
     """Fills the two windows. An attempt keeps its place until it has a result, so grading never queues."""
     spec, inheritance = snapshot.run.spec, snapshot.inheritance
@@ -85,13 +98,7 @@ def _start_attempts(snapshot: Snapshot, flying: dict[AttemptKey, Flight], holds:
         room = window - sum(key in unrecorded for key in flying)
         unstarted = (key for key in unrecorded if key not in flying and key not in inheritance.results)
         for key in islice(unstarted, max(room, 0)):
-            yield StartJob(_first_ticket(snapshot, key))
-
-
-def _first_ticket(snapshot: Snapshot, key: AttemptKey) -> Ticket:
-    return snapshot.inheritance.tickets.get(key) or Ticket(
-        task=key.task, attempt=key.attempt, stage=Stage.SOLVE
-    )
+            yield StartJob(snapshot.first_ticket(key))
 
 
 def _cancel(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterator[Record]:
@@ -104,7 +111,7 @@ def _cancel(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterator[Re
     for key in islice((key for key in chain(*tally.open.values()) if key not in flying), _BATCH):
         inherited = snapshot.inheritance.results.get(key)
         yield Record(
-            inherited or result_of(run, tally.tasks[key.task], _first_ticket(snapshot, key), cancellation())
+            inherited or result_of(run, tally.tasks[key.task], snapshot.first_ticket(key), cancellation())
         )
 
 
@@ -118,7 +125,8 @@ def _spent_jobs(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterato
         ran_to_its_end = pod is not None and pod.ended and not job.suspended
         if flight := flying.get(job.ticket.key):
             # An ended Job stays until the result: should its successor be deleted, it still has the history.
-            if job is not flight.job and not ran_to_its_end:
+            on_ticket = any(past.job == job.name for past in flight.ticket.earlier)
+            if job is not flight.job and not (ran_to_its_end and on_ticket):
                 yield job
         elif ran_to_its_end and kept < KEPT_FAILED_JOBS and _failed(snapshot, job.ticket.key):
             kept += 1

@@ -1,6 +1,8 @@
 """A run's status."""
 
+import math
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 
 from proctor import benchmarks
@@ -9,9 +11,11 @@ from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.result import Durations
 from proctor.api.run import RunPhase, RunStatus, Scope, TaskCounts, Waiting
+from proctor.benchmarks.interface import Scoreboard
 from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.admission import NotYetError
 from proctor.controller.reconcile.conditions import clip, restate, stamp
+from proctor.controller.reconcile.roster import roster
 from proctor.controller.reconcile.run import Decision
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.tally import Tally
@@ -19,6 +23,7 @@ from proctor.errors import ProctorError
 
 # Waits that pass by themselves. They are listed, and do not make a run look stuck.
 _ORDINARY = (Reason.NODES_BUSY, Reason.QUEUED)
+_OVERFLOW = Scoreboard({}, final=False, notes=["No metrics: the scores are too large to add up."])
 
 
 def in_phase(run: Run, phase: RunPhase, reason: str, message: str, now: datetime) -> RunStatus:
@@ -53,11 +58,12 @@ def stopped_by(cause: ProctorError, run: Run, now: datetime) -> RunStatus:
 
 def status_of(snapshot: Snapshot, decision: Decision, departures: list[Departure]) -> RunStatus:
     run, catalog, tally = snapshot.run, snapshot.catalog, snapshot.tally
-    board = benchmarks.aggregator(catalog.format).aggregate(catalog, run.spec, tally.results)
+    board = _scoreboard(snapshot)
     counts, waiting = _counts(tally, decision.in_flight), _waiting(decision, tally)
-    final = board.final and decision.done
+    intact = all(departure.type != Reason.RESULT_DELETED for departure in departures)
+    final = board.final and decision.done and intact
     if decision.done:
-        phase, reason, message = _ending(counts, final)
+        phase, reason, message = _ending(counts, final, board, intact)
     else:
         phase = RunPhase.SUSPENDED if run.spec.suspend else RunPhase.RUNNING
         reason, message = _activity(run, decision, waiting)
@@ -71,7 +77,7 @@ def status_of(snapshot: Snapshot, decision: Decision, departures: list[Departure
             "metric_definition": run.binding.metric_definition,
             "categories": board.categories,
             "counts": board.counts,
-            "notes": board.notes,
+            "notes": [*board.notes, *_unprotected(tally)],
             "scope": Scope(selected=selected, total=catalog.suite_size, subset=selected < catalog.suite_size),
             "final": final,
             "departures": [*departures, *board.departures, *_mixed_hardware(tally)],
@@ -81,9 +87,22 @@ def status_of(snapshot: Snapshot, decision: Decision, departures: list[Departure
             "gpu_seconds": tally.gpu_seconds or None,
             "retries": dict(tally.retries),
             "waiting": waiting,
+            "in_flight": roster(snapshot, decision.flying),
             "next_deadline": decision.deadline,
         }
     )
+
+
+def _scoreboard(snapshot: Snapshot) -> Scoreboard:
+    """Scores come from verifiers, so their sum may be past what a float holds. The run has to go on."""
+    catalog = snapshot.catalog
+    with suppress(OverflowError):
+        board = benchmarks.aggregator(catalog.format).aggregate(
+            catalog, snapshot.run.spec, snapshot.tally.results
+        )
+        if all(map(math.isfinite, [*board.metrics.values(), *board.categories.values()])):
+            return board
+    return _OVERFLOW
 
 
 def _counts(tally: Tally, running: int) -> TaskCounts:
@@ -124,14 +143,27 @@ def _activity(run: Run, decision: Decision, waiting: list[Waiting]) -> tuple[str
     return Reason.RUNNING, "tasks are being solved and graded"
 
 
-def _ending(counts: TaskCounts, final: bool) -> tuple[RunPhase, str, str]:
+def _ending(counts: TaskCounts, final: bool, board: Scoreboard, intact: bool) -> tuple[RunPhase, str, str]:
     outcomes = ((outcome, getattr(counts, outcome.name.lower())) for outcome in Outcome)
     summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes if count)
     if final:
         return RunPhase.SUCCEEDED, Reason.FINAL, summary
     if counts.cancelled:
         return RunPhase.CANCELLED, Reason.CANCELLED, summary
+    if not intact:
+        return RunPhase.FAILED, Reason.RESULT_DELETED, f"{summary}; deleted results were made again"
+    if board is _OVERFLOW:
+        return RunPhase.FAILED, Reason.NOT_FINAL, f"{summary}; the scores are too large to add up"
     return RunPhase.FAILED, Reason.NOT_FINAL, f"{summary}; `kubectl get taskresults` says why"
+
+
+def _unprotected(tally: Tally) -> list[str]:
+    if not (shared := sum(task.shared for task in tally.tasks.values())):
+        return []
+    return [
+        f"{shared} task(s) are graded in the agent's own container (Shared isolation),"
+        " which cannot protect the verdict from an agent that runs as root."
+    ]
 
 
 def _mixed_hardware(tally: Tally) -> list[Departure]:

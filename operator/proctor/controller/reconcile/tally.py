@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from proctor.api.catalog import Task
-from proctor.api.report import Outcome, Usage
+from proctor.api.report import Outcome, Stage, Usage
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.interface import Graded
-from proctor.controller.observed.tickets import AttemptKey
+from proctor.controller.observed.tickets import IMAGE_FAULTS, AttemptKey
 
 
 class Tally:
@@ -26,6 +26,11 @@ class Tally:
         self.retries: Counter[str] = Counter()  # by cause
         self._inherited_until = inherited_until
         self.timed_gpu_products: set[str] = set()
+        self.image_users = Counter(
+            (stage, task.image_at(stage)) for task in tasks.values() for stage in Stage
+        )
+        self.first_starts: dict[tuple[Stage, str], datetime] = {}  # of an agent or verifier, by image
+        self.lost_to_images: set[str] = set()  # task ids
         # Attempts with no result, by whether they need a GPU. The longest come first, so that none of
         # them is left to run alone at the end. An OrderedDict finds its first key at once after deletions.
         self.open: dict[bool, OrderedDict[AttemptKey, None]] = {True: OrderedDict(), False: OrderedDict()}
@@ -48,6 +53,12 @@ class Tally:
         self.results[key.task][key.attempt - 1] = Graded(result.outcome, result.score, result.reason)
         self.outcomes[result.outcome] += 1
         self._add_costs(task, result)
+        for past in result.tries:
+            if past.started_at:
+                use = past.stage, task.image_at(past.stage)
+                self.first_starts[use] = min(past.started_at, self.first_starts.get(use, past.started_at))
+        if result.reason in IMAGE_FAULTS:
+            self.lost_to_images.add(task.id)
         if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
             self.timed_gpu_products.add(result.hardware.gpu_product)
 

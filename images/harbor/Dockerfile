@@ -1,0 +1,22 @@
+# Harbor's agents on a Python of their own, which a task's Pod copies to /proctor-agent and runs in the task's image.
+# It holds no agent's own program, such as claude or codex. Build from the repository's root:
+#   docker build -f images/harbor/Dockerfile .
+
+FROM python:3.12-slim AS bundle
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils patchelf
+COPY images/harbor/requirements.txt /
+# Every Pod copies what is left here. Of LiteLLM's proxy server, its client imports only a few modules.
+RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore \
+        --target /packages --requirement /requirements.txt \
+    && cd /packages \
+    && rm -r bin harbor/cli harbor/viewer litellm/proxy/scalar litellm/proxy/guardrails \
+    && python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x 'litellm/proxy/[a-z]' .
+COPY images/proctor/bundle_python.py /
+RUN python /bundle_python.py full /opt/agent --site-packages /packages --mount /proctor-agent \
+    && ln -s /opt/agent /proctor-agent \
+    && LITELLM_LOCAL_MODEL_COST_MAP=True /proctor-agent/bin/python -I -B -c \
+        'from harbor.agents.factory import AgentFactory as f; [f.get_agent_class(name) for name in f._AGENT_MAP]'
+
+FROM busybox:stable
+COPY --from=bundle /opt/agent /opt/agent
+USER 65532:65532

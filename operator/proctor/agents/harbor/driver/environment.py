@@ -1,0 +1,101 @@
+"""A Harbor environment that is the container in which it runs: each command is a subprocess."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+from harbor.environments.base import BaseEnvironment, ExecResult
+from harbor.environments.capabilities import EnvironmentCapabilities
+from harbor.models.task.config import EnvironmentConfig
+from harbor.models.trial.paths import TrialPaths
+
+from proctor.inside import paths
+from proctor.inside.accounts import Account, find_account
+
+_MAX_OUTPUT_BYTES = 16 << 20  # the driver's memory counts against the task's limit
+
+
+class ThisContainer(BaseEnvironment):  # type: ignore[misc]
+    def __init__(self, task_env: dict[str, str]) -> None:
+        self._task_env = task_env
+        self._account = Account.read(paths.ACCOUNT)
+        super().__init__(paths.TOOLS, "task", "proctor", TrialPaths(paths.LOGS), EnvironmentConfig())
+
+    @staticmethod
+    def type() -> str:
+        return "proctor"
+
+    @property
+    def capabilities(self) -> EnvironmentCapabilities:
+        return EnvironmentCapabilities(mounted=True)
+
+    def _validate_definition(self) -> None:
+        """The container already runs."""
+
+    async def start(self, force_build: bool) -> None:
+        """The kubelet has done it."""
+
+    async def stop(self, delete: bool) -> None:
+        """The supervisor does it."""
+
+    async def exec(
+        self,
+        command: str,
+        cwd: str | None = None,
+        env: dict[str, str] | None = None,
+        timeout_sec: int | None = None,
+        user: str | int | None = None,
+    ) -> ExecResult:
+        account = self._account if user is None else find_account(str(user))
+        home = {} if user is None else {"HOME": account.home}
+        # A file, since a pipe would keep us waiting for whatever the command leaves running.
+        with tempfile.TemporaryFile(mode="a+b") as output:
+            os.fchown(output.fileno(), account.uid, account.gid)  # for commands that open /dev/stdout
+            process = await asyncio.create_subprocess_exec(
+                *("bash", "-c", command),
+                cwd=cwd,
+                env=self._task_env | home | (self._merge_env(env) or {}),
+                user=account.uid,
+                group=account.gid,
+                extra_groups=account.groups,
+                start_new_session=True,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            status = await _wait(process, timeout_sec)
+            size = os.fstat(output.fileno()).st_size
+            text = os.pread(output.fileno(), _MAX_OUTPUT_BYTES, max(size - _MAX_OUTPUT_BYTES, 0))
+        return ExecResult(stdout=text.decode(errors="replace"), stderr=None, return_code=status)
+
+    async def upload_file(self, source_path: Path | str, target_path: str) -> None:
+        _copy(source_path, target_path)
+
+    async def download_file(self, source_path: str, target_path: Path | str) -> None:
+        _copy(source_path, target_path)
+
+    async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
+        shutil.copytree(source_dir, target_dir, copy_function=_copy, dirs_exist_ok=True)
+
+    async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
+        shutil.copytree(source_dir, target_dir, copy_function=_copy, dirs_exist_ok=True)
+
+
+async def _wait(process: asyncio.subprocess.Process, seconds: int | None) -> int:
+    try:
+        return await asyncio.wait_for(process.wait(), seconds or None)
+    except TimeoutError:
+        raise RuntimeError(f"Command timed out after {seconds} seconds") from None  # as Harbor's Docker does
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _copy(source: Path | str, target: Path | str) -> None:
+    with contextlib.suppress(shutil.SameFileError):  # both sides of /logs are one folder here
+        shutil.copy(source, target)

@@ -1,0 +1,1 @@
+"""Any dataset of Harbor tasks."""

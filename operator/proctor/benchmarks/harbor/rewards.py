@@ -1,0 +1,49 @@
+"""Reading reward.json or reward.txt, by Harbor's rules. Messages are fixed: a file can reveal answers."""
+
+import math
+import re
+from pathlib import Path
+
+from pydantic import FiniteFloat, TypeAdapter
+
+from proctor.api.report import Detail, Outcome, Report
+from proctor.errors import ProctorError
+from proctor.storage.untrusted import LimitError, read_file
+
+NO_REWARD = "NoReward"
+INVALID_REWARD = "InvalidReward"
+GRADED = "Graded"
+SEVERAL_REWARDS = "SeveralRewards"  # graded, with more than one key
+KEY_PREFIX = "reward."  # of each in the details
+
+_MAX_BYTES = 1 << 20
+_MAX_REWARD = 1e100  # so that no sum of them overflows
+_LISTED_KEYS = 8  # the report has to fit a termination message
+_PLAIN_KEY = re.compile(r"[\w.-]{1,32}", re.ASCII)
+
+
+def read_rewards(folder: Path) -> dict[str, float]:
+    name = "reward.json" if (folder / "reward.json").exists() else "reward.txt"
+    try:
+        if (content := read_file(folder, name, _MAX_BYTES)) is None:
+            raise ProctorError(NO_REWARD, "the verifier wrote neither reward.json nor reward.txt")
+        if name == "reward.txt":
+            rewards = {"reward": float(content.decode())}
+        else:
+            rewards = TypeAdapter(dict[str, FiniteFloat]).validate_json(content)
+    except (ValueError, LimitError):
+        rewards = {}
+    if not rewards or not all(abs(reward) <= _MAX_REWARD for reward in rewards.values()):
+        shape = "one finite number" if name == "reward.txt" else "a flat JSON object of finite numbers"
+        raise ProctorError(INVALID_REWARD, f"{name} is not {shape}")
+    return rewards
+
+
+def report_of(rewards: dict[str, float]) -> Report:
+    """The score is the key `reward`, or else the mean of all keys."""
+    score = rewards.get("reward", math.fsum(rewards.values()) / len(rewards))
+    if len(rewards) == 1:
+        return Report(outcome=Outcome.SCORED, reason=GRADED, score=score)
+    listed = [key for key in rewards if _PLAIN_KEY.fullmatch(key)][:_LISTED_KEYS]
+    details: dict[str, Detail] = {KEY_PREFIX + key: rewards[key] for key in listed}
+    return Report(outcome=Outcome.SCORED, reason=SEVERAL_REWARDS, score=score, details=details)

@@ -1,0 +1,101 @@
+"""The processes of the `task` container, as its PID 1 sees them."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+
+from proctor.inside.accounts import Account
+from proctor.inside.launch import Command
+from proctor.inside.transcript import Transcript
+
+TICK_SECONDS = 0.1
+_GRACE_SECONDS = 5  # between SIGTERM and SIGKILL: enough to flush a file
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._transcripts: dict[int, Transcript] = {}  # by the pipe that feeds each
+        self._input = -1
+        self._started: dict[int, subprocess.Popen[bytes]] = {}
+        self.terminated = False
+        signal.signal(signal.SIGTERM, self._note_termination)
+
+    def record_in(self, transcript: Transcript) -> None:
+        """Takes the output of the commands to come. Earlier ones keep their own transcript."""
+        output, self._input = os.pipe()
+        self._transcripts[output] = transcript
+
+    def start(self, command: Command, account: Account) -> int:
+        process = subprocess.Popen(
+            command.argv,
+            env=os.environ | {"HOME": account.home} | command.env,
+            cwd=command.workdir,
+            user=0 if command.switches_user else account.uid,
+            group=account.gid,
+            extra_groups=account.groups,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=self._input,
+            stderr=self._input,
+        )
+        self._started[process.pid] = process
+        return process.pid
+
+    def exit_code(self, pid: int) -> int | None:
+        return self._started[pid].returncode
+
+    def wait(self, seconds: float, until: Callable[[], bool] = lambda: False) -> bool:
+        """Relays output meanwhile. False if the time ran out or the container was told to stop."""
+        deadline = time.monotonic() + seconds
+        while not self.terminated:
+            self._reap()
+            if until():
+                return True
+            if time.monotonic() > deadline:
+                break
+            self._relay(TICK_SECONDS)
+        return False
+
+    def end_group(self, pid: int) -> None:
+        """Ends a command that still runs, with those of its processes that have not detached themselves."""
+        if self.exit_code(pid) is None:
+            _signal(-pid, signal.SIGTERM)
+            self.wait(_GRACE_SECONDS, lambda: self.exit_code(pid) is not None)
+            _signal(-pid, signal.SIGKILL)
+
+    def end_all(self, with_notice: bool) -> None:
+        for signal_number in (signal.SIGTERM, signal.SIGKILL) if with_notice else (signal.SIGKILL,):
+            _signal(-1, signal_number)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while self._reap() and time.monotonic() < deadline:
+                self._relay(0.01)
+        while self._relay(0):
+            pass
+
+    def _note_termination(self, *_: object) -> None:
+        self.terminated = True
+
+    def _relay(self, patience: float) -> bool:
+        readable = select.select(list(self._transcripts), [], [], patience)[0]
+        for output in readable:
+            self._transcripts[output].write(os.read(output, 1 << 16))
+        return bool(readable)
+
+    def _reap(self) -> bool:
+        """Collects dead processes, orphans included, and says whether any are still alive."""
+        try:
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                if (process := self._started.get(reaped[0])) and process.returncode is None:
+                    process.returncode = os.waitstatus_to_exitcode(reaped[1])
+        except ChildProcessError:
+            return False
+        return True
+
+
+def _signal(target: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(target, number)

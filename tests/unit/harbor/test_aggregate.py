@@ -1,0 +1,48 @@
+"""The mean reward and pass@k."""
+
+from itertools import combinations
+from statistics import mean
+
+import pytest
+
+from proctor.api.report import Outcome
+from proctor.api.run import RunSpec
+from proctor.benchmarks.harbor.aggregate import aggregate
+from proctor.benchmarks.interface import Graded
+from tests.support.catalogs import catalog
+
+
+def board(*tasks):
+    results = {
+        f"t{number}": [
+            Graded(Outcome.SCORED, r, "Graded") if isinstance(r, int | float) else r for r in rewards
+        ]
+        for number, rewards in enumerate(tasks)
+    }
+    run = RunSpec(benchmark_ref={"name": "b"}, agent={"baseline": "Oracle"}, attempts=len(tasks[0]))
+    return aggregate(catalog(len(tasks)), run, results)
+
+
+def test_pass_at_k_is_the_share_of_samples_with_a_success():
+    tasks = ([1, 0, 0, 0, 0, 0], [0] * 6, [1, 1, 0, 1, 0, 0])
+    counted = {f"passAt{k}": mean(mean(map(max, combinations(task, k))) for task in tasks) for k in (2, 4, 5)}
+    assert board(*tasks).metrics == pytest.approx({"score": 4 / 18} | counted)
+
+
+def test_rewards_other_than_0_and_1_have_no_pass_at_k():
+    assert board([1, 0.5]).metrics == {"score": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("other", "final"),
+    [
+        (None, False),
+        (Graded(Outcome.AGENT_FAILED, None, "DiskLimitExceeded"), True),
+        (Graded(Outcome.AGENT_FAILED, None, "AgentSetupFailed"), False),
+        (Graded(Outcome.VERIFIER_FAILED, None, "NoReward"), False),
+        (Graded(Outcome.INFRASTRUCTURE_FAILED, None, "Disrupted"), False),
+    ],
+)
+def test_no_reward_counts_as_0_and_is_final_only_if_that_is_the_agents_doing(other, final):
+    result = board([1], [other])
+    assert (result.metrics["score"], result.final) == (0.5, final)

@@ -1,0 +1,103 @@
+"""What the Harbor format does in a Pod: staging, carrying artifacts over, and reading the reward."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from proctor.api.plan import Plan
+from proctor.benchmarks.harbor import solve, verify
+from proctor.benchmarks.interface import PodFolders
+from proctor.errors import ProctorError
+from proctor.inside.artifacts import gather
+from proctor.inside.launch import Artifact, Ending
+from proctor.storage.store import Store
+from tests.support.harbor_tasks import CLAIM, index_dataset, write_task
+
+EXITED = Ending("Exited", 1)
+
+
+@pytest.fixture
+def pod(tmp_path):
+    folders = PodFolders(**{name: tmp_path / name for name in vars(PodFolders())})
+    for folder in vars(folders).values():
+        folder.mkdir()
+    (folders.logs / "verifier").mkdir()
+    return folders
+
+
+def plan_for(root, values=(), **fields):
+    [task] = index_dataset(root, templateValues=values).tasks
+    defaults = {"format": "Harbor", "stage": "solve", "attempt": 1, "try_number": 1, "timeout_seconds": 9}
+    return Plan(task=task, storage=CLAIM, folder="f", template_values=values, **defaults | fields)
+
+
+def test_templates_are_filled_from_the_values_set_aside_and_from_nothing_else(tmp_path, pod, monkeypatch):
+    monkeypatch.setenv("UNLISTED", "leaked")
+    env = 'env = {A = "${LISTED}", B = "${UNLISTED:-default}", C = "a ${LISTED}"}'
+    write_task(tmp_path / "tasks/t", '[solution.env]\nS = "${FOR_ORACLE}"', environment=env)
+    values, store = [{"name": "LISTED", "value": "given"}], Store.in_folder(tmp_path / "storage")
+    setting = solve.stage(plan_for(tmp_path, values), pod, store)
+    assert setting.command.env == {"A": "given", "B": "default", "C": "a ${LISTED}"}
+    with pytest.raises(ProctorError, match="FOR_ORACLE"):
+        solve.stage(plan_for(tmp_path, values, agent={"baseline": "Oracle"}), pod, store)
+
+
+def test_a_prebuilt_image_gets_the_environment_folder_in_its_working_directory(tmp_path, pod):
+    files = {"environment/Dockerfile": None, "environment/data.csv": "1"}
+    write_task(tmp_path / "tasks/t", environment='docker_image = "a:1"', files=files)
+    [placement] = solve.stage(plan_for(tmp_path), pod, Store.in_folder(tmp_path / "storage")).placements
+    assert placement.target == "."
+    assert (pod.tools / Path(placement.source).relative_to("/proctor") / "data.csv").read_text() == "1"
+
+
+def test_only_declared_artifacts_go_back_to_their_places(tmp_path, pod):
+    write_task(tmp_path / "tasks/t", 'artifacts = ["/app/out/", "/absent"]\n[verifier.environment]')
+    for name in ("app/out/answer", "usr/bin/python3"):
+        (pod.submission / ".declared" / name).parent.mkdir(parents=True)
+        (pod.submission / ".declared" / name).touch()
+    setting = verify.stage(
+        plan_for(tmp_path, stage="verify"), pod, Store.in_folder(tmp_path / "storage"), None
+    )
+    assert [(placement.target, placement.replaces) for placement in setting.placements] == [
+        ("/app/out", True)
+    ]
+    assert not any(pod.submission.iterdir())
+
+
+def test_gathering_leaves_out_what_is_excluded_and_names_what_is_missing(tmp_path):
+    for name in ("keep.txt", "a.log", "sub/b.log", "sub/cache/c", "sub/d"):
+        (tmp_path / "out" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "out" / name).touch()
+    (tmp_path / "out/everything").symlink_to("/")
+    folder = Artifact(str(tmp_path / "out"), str(tmp_path / "saved"), ["*.log", "sub/cache"])
+    [loss] = gather([replace(folder, source="/absent"), folder])
+    assert "/absent" in loss
+    assert sorted(path.name for path in (tmp_path / "saved").rglob("*")) == ["d", "keep.txt", "sub"]
+
+
+@pytest.mark.parametrize(
+    ("files", "ending", "reason", "score"),
+    [
+        ({"reward.txt": " 0.25\r\n"}, EXITED, "Graded", 0.25),
+        ({"reward.txt": "-3"}, EXITED, "Graded", -3),
+        ({"reward.txt": "1", "reward.json": '{"accuracy": 0}'}, EXITED, "Graded", 0),
+        ({"reward.json": '{"reward": 1, "speed": 0}'}, EXITED, "SeveralRewards", 1),
+        ({"reward.json": '{"style": 1, "speed": 0}'}, EXITED, "SeveralRewards", 0.5),
+        ({"reward.txt": "1", "reward.json": ""}, EXITED, "InvalidReward", None),
+        ({"reward.json": '{"reward": {"nested": 1}}'}, EXITED, "InvalidReward", None),
+        ({"reward.json": "[" * 100_000}, EXITED, "InvalidReward", None),
+        ({"reward.json": "{}"}, EXITED, "InvalidReward", None),
+        ({"reward.txt": "nan"}, EXITED, "InvalidReward", None),
+        ({"reward.txt": "1e308"}, EXITED, "InvalidReward", None),
+        ({"rewards.json": '{"reward": 1}'}, EXITED, "NoReward", None),
+        ({"reward.txt": "1"}, Ending("TimedOut"), "VerifierTimedOut", None),
+    ],
+)
+def test_the_reward_is_read_by_harbors_rules(tmp_path, pod, files, ending, reason, score):
+    write_task(tmp_path / "tasks/t")
+    for name, text in files.items():
+        (pod.logs / "verifier" / name).write_text(text)
+    report = verify.grade(plan_for(tmp_path), pod, ending)
+    assert (report.reason, report.score) == (reason, score)
+    assert report.outcome == ("VerifierFailed" if score is None else "Scored")
