@@ -1,33 +1,96 @@
-"""A run's trials as Harbor keeps them, with its metrics beside them."""
+"""A run as a Harbor job: each trial's reward file, and the job's config.json and result.json."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
+from proctor.api.base import Json
 from proctor.api.catalog import Catalog
+from proctor.api.report import Outcome, Usage
 from proctor.api.result import ResultSpec
-from proctor.benchmarks.harbor.rewards import KEY_PREFIX
+from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION
 from proctor.benchmarks.interface import Examined, Leaderboard
 
 ATTEMPTS_APART = False
 
 
 def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
+    _place_declared_artifacts(trial / "artifacts")
     if result.score is None:
         return None
-    listed = {name: value for name, value in result.details.items() if name.startswith(KEY_PREFIX)}
-    rewards = {name.removeprefix(KEY_PREFIX): float(value) for name, value in listed.items()}
-    rewards["reward"] = result.score
+    keyed = {
+        k.removeprefix("reward."): float(v) for k, v in result.details.items() if k.startswith("reward.")
+    }
+    rewards = keyed | {"reward": result.score}
     if not any((trial / "verifier").iterdir()):
         (trial / "verifier/reward.json").write_text(json.dumps(rewards))
     return rewards
 
 
 def write_summary(examined: Examined, folder: Path, home: Path) -> None:
-    status = examined.status.model_dump(
-        include={"metrics", "categories", "counts", "notes", "final", "departures"}
+    status, usage = examined.status, examined.status.usage or Usage()
+    trials = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*/result.json"))]
+    failures = [trial["exception_info"]["exception_type"] for trial in trials if trial["exception_info"]]
+    total = len(examined.attempts) * examined.spec.attempts
+    running = status.tasks.running if status.tasks else 0
+    started, finished = (
+        moment and moment.isoformat() for moment in (status.start_time, status.completion_time)
     )
-    (folder / "metrics.json").write_text(json.dumps(status, indent=2) + "\n")
+    stats = {
+        "n_completed_trials": len(trials),
+        "n_errored_trials": len(failures),
+        "n_running_trials": running,
+        "n_pending_trials": total - len(trials) - running,
+        "n_cancelled_trials": failures.count(Outcome.CANCELLED),
+        "evals": {_eval_name(trials[0]): _eval(trials, status.metrics)} if trials else {},
+        "n_input_tokens": usage.input_tokens,
+        "n_cache_tokens": usage.cached_tokens,
+        "n_output_tokens": usage.output_tokens,
+    }
+    result = {"id": examined.uid, "started_at": started, "finished_at": finished, "n_total_trials": total}
+    config = {
+        "job_name": home.name,
+        "jobs_dir": str(home.parent),
+        "n_attempts": examined.spec.attempts,
+        "n_concurrent_trials": examined.spec.parallelism,
+        "agents": [trial["config"]["agent"] for trial in trials[:1]],
+        "tasks": [{"path": task, "source": examined.catalog.suite} for task in examined.attempts],
+    }
+    (folder / "result.json").write_text(json.dumps(result | {"stats": stats}, indent=4) + "\n")
+    (folder / "config.json").write_text(json.dumps(config, indent=4) + "\n")
 
 
 def leaderboard(catalog: Catalog) -> Leaderboard | None:
+    """Harbor is a format of many suites, and none of their results are kept here."""
     return None
+
+
+def _place_declared_artifacts(artifacts: Path) -> None:
+    """Harbor keeps each under its own path. They crossed to the verifier within the submission."""
+    declared = artifacts / SUBMISSION.lstrip("/") / DECLARED
+    for path in list(declared.iterdir()) if declared.is_dir() and not declared.is_symlink() else ():
+        if not (path.is_symlink() or (artifacts / path.name).exists()):
+            path.rename(artifacts / path.name)
+
+
+def _eval_name(trial: Json) -> str:
+    agent = trial["config"]["agent"]
+    return "__".join(filter(None, [agent["name"], agent["model_name"], trial["source"]]))
+
+
+def _eval(trials: list[Json], metrics: dict[str, float]) -> Json:
+    rewards: Json = defaultdict(lambda: defaultdict(list))
+    exceptions = defaultdict(list)
+    for trial in trials:
+        for key, value in (trial["verifier_result"] or {}).get("rewards", {}).items():
+            rewards[key][value].append(trial["trial_name"])
+        if failure := trial["exception_info"]:
+            exceptions[failure["exception_type"]].append(trial["trial_name"])
+    return {
+        "n_trials": sum(trial["verifier_result"] is not None for trial in trials),
+        "n_errors": sum(map(len, exceptions.values())),
+        "metrics": [{"mean": metrics["score"]}],
+        "pass_at_k": {name.removeprefix("passAt"): metrics[name] for name in metrics if name != "score"},
+        "reward_stats": rewards,
+        "exception_stats": exceptions,
+    }
