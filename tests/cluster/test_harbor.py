@@ -1,4 +1,4 @@
-"""Harbor tasks, Shared isolation and the real terminus-2. All runs start together, and each test looks at one."""
+"""Harbor tasks, Shared isolation and the real terminus-2. The runs start together; a test looks at one."""
 
 import json
 import shutil
@@ -26,7 +26,8 @@ ASK = """\
 import json, os, urllib.request
 def ask(url):
     body = json.dumps({"messages": [{"role": "user", "content": "Who are you?"}]}).encode()
-    return json.load(urllib.request.urlopen(url + "/chat/completions", body))["choices"][0]["message"]["content"]
+    answer = json.load(urllib.request.urlopen(url + "/chat/completions", body))
+    return answer["choices"][0]["message"]["content"]
 """
 # It plants a verdict and a test, looks for the real tests, then claims to have ended and asks again.
 CHEAT = f"""{ASK}
@@ -62,7 +63,7 @@ def write_dataset(root):
     write_task(
         root / "slow",
         '[agent]\ntimeout_sec = 2\n[verifier]\nuser = "root"',
-        f'[ "$(id -u)" = 0 ] && [ -e /tmp/began ] && ! grep -s "^sleep.777" /proc/*/cmdline; echo $((!$?)) > {REWARD}',
+        f'[ $UID = 0 -a -e /tmp/began ] && ! cat /proc/*/cmdline | grep -a "77[7]"; echo $((!$?)) > {REWARD}',
         'healthcheck = {command = "test -e /tmp/ready", interval_sec = 0.5, retries = 60}',
         {
             "environment/Dockerfile": "FROM base\nENTRYPOINT sleep 2 && touch /tmp/ready && sleep 600\n",

@@ -1,4 +1,4 @@
-"""What Harbor tasks ask of the operator: Shared isolation, closed networks, GPU types, and holds on images."""
+"""What Harbor tasks ask of the operator: Shared isolation, closed networks, GPU types, holds on images."""
 
 from proctor.api import labels
 from proctor.api.report import Report

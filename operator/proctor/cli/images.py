@@ -1,0 +1,129 @@
+"""`proctor images`."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proctor.errors import ProctorError
+
+if TYPE_CHECKING:
+    from proctor.benchmarks.task_folder.builds import Build
+
+app = typer.Typer(help="Build the images that tasks run in.", no_args_is_help=True)
+
+_REPOSITORY = re.compile(r"([A-Za-z0-9][-.\w]*(:\d+)?/)?[a-z0-9][-._a-z0-9]*(/[a-z0-9][-._a-z0-9]*)*")
+_SHOWN_LINES = 20
+
+
+class Engine(StrEnum):
+    DOCKER = "docker"
+    BUILDAH = "buildah"
+
+
+_INSPECT = {Engine.DOCKER: ["image", "inspect"], Engine.BUILDAH: ["inspect", "--type=image"]}
+# Without these, buildah would cache no layer and drop a Dockerfile's SHELL.
+_BUILD = {Engine.DOCKER: ["build"], Engine.BUILDAH: ["build", "--layers", "--format=docker"]}
+
+
+@app.command()
+def build(
+    dataset: Annotated[Path, typer.Argument(help="A folder of Harbor or FrontierChallenge tasks.")],
+    repository: Annotated[str, typer.Option(help="The Benchmark's images.repository.")],
+    base: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Use image NEW where a Dockerfile names OLD.")
+    ] = None,
+    push: Annotated[bool, typer.Option("--push", help="Push each image to the repository.")] = False,
+    engine: Annotated[Engine | None, typer.Option(help="The default is the first that is installed.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Also build the images that exist.")] = False,
+) -> None:
+    """Build each task's Dockerfile under the tag that the Benchmark will look for.
+
+    A task that fails does not stop the others. Run the command again to go on where it left off.
+    """
+    if not _REPOSITORY.fullmatch(repository):
+        raise ProctorError("Usage", "--repository takes a lower-case image name with no tag or scheme")
+    builds, failures = _find_builds(dataset, repository)
+    replacements, engine = _replacements(base or [], builds), _choose(engine)
+    for number, each in enumerate(builds, 1):
+        name = each.context.relative_to(dataset)
+        print(f"[{number}/{len(builds)}] {name} as {each.image}: ", end="", flush=True)
+        try:
+            built = _build(engine, each, replacements, force)
+            print(f"{built}, {_push(engine, each)}" if push else built)
+        except subprocess.CalledProcessError as error:
+            print("failed", flush=True)
+            print(*error.output.splitlines()[-_SHOWN_LINES:], sep="\n", file=sys.stderr)
+            failures.append(str(name))
+    if failures:
+        raise ProctorError("BuildFailed", f"{len(failures)} failed: {', '.join(failures)}")
+    print(f"{len(builds)} image(s) are ready. Give the Benchmark images: {{repository: {repository}}}")
+
+
+def _find_builds(dataset: Path, repository: str) -> tuple[list["Build"], list[str]]:
+    """Tasks with equal folders share one image. The second list has the tasks that cannot be read."""
+    from proctor.benchmarks.task_folder.builds import builds_of
+    from proctor.benchmarks.task_folder.discovery import find_task_folders
+
+    builds: dict[str, Build] = {}
+    unreadable = []
+    for task in find_task_folders(dataset):
+        try:
+            builds |= {each.image: each for each in builds_of(task, repository) if each.image not in builds}
+        except ProctorError as error:
+            print(error, file=sys.stderr)
+            unreadable.append(str(task.relative_to(dataset)))
+    return list(builds.values()), unreadable
+
+
+def _replacements(pairs: list[str], builds: list["Build"]) -> dict[str, str]:
+    replacements, named = {}, {image for each in builds for image in each.bases}
+    for pair in pairs:
+        if not (match := re.fullmatch(r"([^=\s]+)=([^=\s]+)", pair)):
+            raise ProctorError("Usage", f"--base takes OLD=NEW, and {pair!r} is not that")
+        if match[1] not in named:
+            known = ", ".join(sorted(named)[:5])
+            raise ProctorError("Usage", f"--base: no Dockerfile names {match[1]}; they name {known}")
+        replacements[match[1]] = match[2]
+    return replacements
+
+
+def _choose(engine: Engine | None) -> Engine:
+    candidates = [engine] if engine else list(Engine)
+    if installed := [each for each in candidates if shutil.which(each)]:
+        return installed[0]
+    raise ProctorError("MissingProgram", f"install {' or '.join(candidates)}")
+
+
+def _build(engine: Engine, build: "Build", replacements: dict[str, str], force: bool) -> str:
+    if (
+        not force
+        and subprocess.run([engine, *_INSPECT[engine], build.image], capture_output=True).returncode == 0
+    ):
+        return "exists"
+    with tempfile.TemporaryDirectory() as scratch:
+        # A copy, with links followed as the tag follows them: a Hugging Face cache consists of links.
+        context = shutil.copytree(build.context, Path(scratch, "context"))
+        dockerfile = Path(scratch, "Dockerfile")
+        dockerfile.write_text(build.dockerfile(replacements))
+        _run(engine, *_BUILD[engine], f"--tag={build.image}", f"--file={dockerfile}", str(context))
+    return "built"
+
+
+def _push(engine: Engine, build: "Build") -> str:
+    from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
+
+    if ORCA_IMAGE in build.bases:
+        return "not pushed, since ORCA's licence forbids it; load it on the nodes"
+    _run(engine, "push", build.image)
+    return "pushed"
+
+
+def _run(*command: str) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")

@@ -1,0 +1,66 @@
+"""`proctor images build`, with a script in place of the container engine."""
+
+import os
+
+import pytest
+
+from proctor.api.report import Stage
+from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
+from tests.support.command_line import proctor
+from tests.support.harbor_tasks import index_dataset, write_task
+
+DOCKER = """\
+#!/bin/sh
+cd "$(dirname "$0")"
+case "$1" in
+image) test -e "built/$3" ;;
+build) ! grep 'RUN false' "${3#--file=}" && cp "${3#--file=}" "built/${2#--tag=}" ;;
+push) touch "pushed/$2" ;;
+esac
+"""
+
+
+@pytest.fixture
+def engine(tmp_path, monkeypatch):
+    folder = tmp_path / "engine"
+    for name in ("built", "pushed"):
+        (folder / name).mkdir(parents=True)
+    (folder / "docker").write_text(DOCKER)
+    (folder / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    return folder
+
+
+def build(root, *options):
+    return proctor("images", "build", root / "tasks", "--repository=repo", *options)
+
+
+def test_images_get_the_tags_that_the_index_derives_and_are_built_once(tmp_path, engine):
+    write_task(tmp_path / "tasks/a")
+    write_task(tmp_path / "tasks/b", "[verifier.environment]", files={"tests/Dockerfile": "FROM other"})
+    assert build(tmp_path).stdout.count(": built") == 2
+    wanted = {task.image_at(stage) for task in index_dataset(tmp_path).tasks for stage in Stage}
+    assert set(os.listdir(engine / "built")) == wanted  # noqa: PTH208
+    assert build(tmp_path).stdout.count(": exists") == 2
+
+
+def test_a_base_is_replaced_only_where_it_names_an_image(tmp_path, engine):
+    recipe = "from --platform=x {0} AS a\nCOPY --link --from={0} /a /b\nFROM old:10\nRUN echo old:1\n"
+    write_task(tmp_path / "tasks/a", files={"environment/Dockerfile": recipe.format("old:1")})
+    assert build(tmp_path, "--base=old:1=new:2").returncode == 0
+    assert [file.read_text() for file in (engine / "built").iterdir()] == [recipe.format("new:2")]
+    assert "no Dockerfile names olde:1" in build(tmp_path, "--base=olde:1=new:2").stderr
+
+
+def test_a_failure_stops_no_other_build_and_orca_is_never_pushed(tmp_path, engine):
+    for name, recipe in {"a": "FROM x\nRUN false", "b": "FROM x", "c": f"FROM {ORCA_IMAGE}"}.items():
+        write_task(tmp_path / "tasks" / name, files={"environment/Dockerfile": recipe})
+    done = build(tmp_path, "--push")
+    assert (done.returncode, done.stderr) == (2, "RUN false\nerror: 1 failed: a/environment\n")
+    assert len(list((engine / "built").iterdir())) == 2
+    assert [file.name for file in (engine / "pushed").iterdir()] == [index_dataset(tmp_path).tasks[1].image]
+
+
+@pytest.mark.parametrize("repository", ["repo:tag", "https://registry.example/a", "Upper", "--help"])
+def test_a_repository_that_cannot_take_a_tag_is_refused(tmp_path, repository):
+    assert "--repository takes" in build(tmp_path, f"--repository={repository}").stderr
