@@ -9,6 +9,7 @@ from proctor.api.catalog import Catalog
 from proctor.api.report import Outcome, Usage
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION
+from proctor.benchmarks.harbor.rewards import KEY_PREFIX
 from proctor.benchmarks.interface import Examined, Leaderboard
 
 ATTEMPTS_APART = False
@@ -19,7 +20,7 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     if result.score is None:
         return None
     keyed = {
-        k.removeprefix("reward."): float(v) for k, v in result.details.items() if k.startswith("reward.")
+        k.removeprefix(KEY_PREFIX): float(v) for k, v in result.details.items() if k.startswith(KEY_PREFIX)
     }
     rewards = keyed | {"reward": result.score}
     if not any((trial / "verifier").iterdir()):

@@ -14,6 +14,7 @@ NO_REWARD = "NoReward"
 INVALID_REWARD = "InvalidReward"
 GRADED = "Graded"
 SEVERAL_REWARDS = "SeveralRewards"  # graded, with more than one key
+KEY_PREFIX = "reward."  # of each in the details
 
 _MAX_BYTES = 1 << 20
 _MAX_REWARD = 1e100  # so that no sum of them overflows
@@ -44,5 +45,5 @@ def report_of(rewards: dict[str, float]) -> Report:
     if len(rewards) == 1:
         return Report(outcome=Outcome.SCORED, reason=GRADED, score=score)
     listed = [key for key in rewards if _PLAIN_KEY.fullmatch(key)][:_LISTED_KEYS]
-    details: dict[str, Detail] = {f"reward.{key}": rewards[key] for key in listed}
+    details: dict[str, Detail] = {KEY_PREFIX + key: rewards[key] for key in listed}
     return Report(outcome=Outcome.SCORED, reason=SEVERAL_REWARDS, score=score, details=details)
