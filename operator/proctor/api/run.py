@@ -220,6 +220,8 @@ class RunStatus(Documented):
     """Their Jobs in this run that met a fault and were tried again, by cause."""
     waiting: list[Waiting] = []
     """Attempts that are started and are not making progress, by cause."""
+    in_flight: dict[str, str] = {}
+    """The operator's note of the Jobs in flight, so that deleting one erases no try. Its form may change."""
     binding: Binding | None = None
     """What the run was fixed to when it started."""
     start_time: datetime | None = None

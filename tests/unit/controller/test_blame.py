@@ -64,10 +64,14 @@ def test_only_evidence_that_the_task_cannot_produce_blames_the_infrastructure(ev
 
 def test_nothing_is_concluded_from_a_missing_pod_before_a_live_read():
     assert judged(finished_at=NOW) is None
-    assert judged(finished_at=NOW, confirmed=True) == (INFRASTRUCTURE, "PodLost")
+    assert judged(finished_at=NOW, confirmed=True) == (None, "ReportLost")
     complete = {"finished_at": NOW, "confirmed": True, "succeeded": True}
     assert judged(**complete) == (None, "ReportLost")
     assert judged(**complete, stage=Stage.VERIFY) == (INFRASTRUCTURE, "PodLost")
+
+
+def test_a_pod_that_ended_and_went_between_two_watches_may_have_saved_its_work():
+    assert judged(pod(Container(NOW), phase="Running", gone=True)) == (None, "ReportLost")
 
 
 def test_a_preemption_that_nobody_saw_is_told_by_the_jobs_edits():

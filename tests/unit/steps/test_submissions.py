@@ -55,6 +55,9 @@ def test_where_the_operator_saw_no_report_the_stored_one_decides(tmp_path, store
         restore(unseen, tmp_path / "verify", store)
     write_report(store, outcome="AgentFailed", reason="SubmissionTooLarge")
     assert restore(unseen, tmp_path / "verify", store).reason == "SubmissionTooLarge"
+    write_report(store, reason="AgentCrashed", digest=digest, interrupted=True)
+    with pytest.raises(ProctorError, match="while the agent was at work"):
+        restore(unseen, tmp_path / "verify", store)
     write_report(store, reason="AgentFinished", digest=digest)
     assert restore(unseen, tmp_path / "verify", store) is None
     assert (tmp_path / "verify/run.sh").exists()

@@ -13,14 +13,20 @@ _LIFETIME = timedelta(minutes=10)
 
 async def load_configuration() -> Configuration:
     configuration = Configuration()
+    await _read_into(configuration)
+    return configuration
+
+
+async def _read_into(configuration: Configuration) -> None:
     if "KUBECONFIG" in os.environ:
         await config.load_kube_config(client_configuration=configuration, persist_config=False)
     else:
         config.load_incluster_config(configuration)
-    return configuration
 
 
 async def connection_info(configuration: Configuration) -> kopf.ConnectionInfo:
+    # kopf also comes here after a 401, and gives up if it gets the same token. So the file is read now.
+    await _read_into(configuration)
     bearer = (await configuration.auth_settings()).get("BearerToken")
     return kopf.ConnectionInfo(
         server=configuration.host,

@@ -10,6 +10,7 @@ from proctor.api.report import Outcome, Report, Stage
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.pods import Pod
 from proctor.controller.observed.scene import Scene
+from proctor.inside.launch import TERMINATED_EXIT_CODE
 
 # A Pod on a dead node stays Terminating for ever.
 _OVERDUE = timedelta(seconds=30)
@@ -30,12 +31,16 @@ def verdict(job: Job, stage: Stage, scene: Scene) -> Report | None:
     pod, preempted = scene.pod(job), _was_preempted(job, scene)
     if pod is None:
         return _preemption() if preempted else _without_evidence(job, stage)
-    if not is_over(pod, scene.now):
+    # A Pod that is deleted before its task has started has nothing to save, and may be slow to stop.
+    abandoned = pod.delete_by is not None and pod.container("task").started_at is None
+    if not (abandoned or is_over(pod, scene.now)):
         return None
     if _ended_by_itself(pod):
         return _own_ending(pod, stage)
     if preempted:
         return _preemption()
+    if pod.gone and not (pod.ended or pod.interruption):  # it ended and went between two watches
+        return _unseen_end(job, stage)
     if pod.reason == "Evicted" and not pod.interruption and pod.container("preflight").exit_code == 0:
         return Report(outcome=stage.failure, reason=Reason.DISK_LIMIT_EXCEEDED, message=pod.message)
     return _failed_start(pod) or _loss(pod)
@@ -55,10 +60,12 @@ def _preemption() -> Report:
 
 
 def _without_evidence(job: Job, stage: Stage) -> Report | None:
-    if not (job.over and job.confirmed):
-        return None
-    if job.succeeded and stage is Stage.SOLVE:
-        # The agent was done. The verify Job finds the report, or its absence, in the storage.
+    return _unseen_end(job, stage) if job.over and job.confirmed else None
+
+
+def _unseen_end(job: Job, stage: Stage) -> Report:
+    if stage is Stage.SOLVE:
+        # The agent may have been done. The verify Job finds the report, or its absence, in the storage.
         return Report(reason=Reason.REPORT_LOST)
     return fault(Reason.POD_LOST, f"the {'Job' if job.gone else 'Pod'} was removed before its end was seen")
 
@@ -70,9 +77,9 @@ def _ended_by_itself(pod: Pod) -> bool:
         return False
     if pod.reason == "Evicted" and not pod.interruption:
         return task.exit_code == 0 and pod.container("collect").report is not None
-    if task.exit_code == 0 or task.reason == "OOMKilled":  # the supervisor never exits 0 when told to stop
-        return True
-    return pod.interruption is None or task.finished_at < pod.interruption.at
+    # Times cannot tell, since the API server moves a deletion's timestamp. The supervisor's exit code can.
+    out_of_memory = task.reason == "OOMKilled" and task.exit_code != TERMINATED_EXIT_CODE
+    return pod.interruption is None or task.exit_code == 0 or out_of_memory
 
 
 def _own_ending(pod: Pod, stage: Stage) -> Report:
@@ -83,7 +90,7 @@ def _own_ending(pod: Pod, stage: Stage) -> Report:
             return Report(outcome=stage.failure, reason=Reason.COLLECT_FAILED, message=message)
         return _loss(pod)
     out_of_memory = pod.container("task").reason == "OOMKilled"
-    if out_of_memory and report.outcome is None:
+    if out_of_memory and report.reason == Reason.AGENT_CRASHED:  # it may have outlived a child's death
         update = {"reason": Reason.AGENT_OUT_OF_MEMORY, "message": "the agent ran out of memory"}
         return report.model_copy(update=update)
     if out_of_memory and report.outcome is stage.failure:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from proctor.api.catalog import Catalog
+from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
 from proctor.controller.observed.resources import Run
 from proctor.controller.observed.scene import Scene
@@ -29,3 +30,8 @@ class Snapshot:
     tally: Tally
     scene: Scene
     inheritance: Inheritance = field(default_factory=Inheritance)
+
+    def first_ticket(self, key: AttemptKey) -> Ticket:
+        return self.inheritance.tickets.get(key) or Ticket(
+            task=key.task, attempt=key.attempt, stage=Stage.SOLVE
+        )

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus
 from proctor.api.packed_catalog import PackedCatalog
 from proctor.api.reasons import Reason
@@ -13,6 +14,7 @@ from proctor.controller.observed.resources import Benchmark
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile import benchmark as statuses
 from proctor.controller.reconcile.blame import fault
+from proctor.controller.reconcile.trouble import troubled_benchmark
 from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
 
 
@@ -35,6 +37,9 @@ class BenchmarkService(Service):
         status = await self._index(benchmark, name, current, scene)
         await self.subject.write_status(basis, status)
         return WATCHFUL_SECONDS
+
+    def troubled(self, basis: Json, reason: str, message: str) -> BenchmarkStatus | None:
+        return troubled_benchmark(basis, reason, message, datetime.now(UTC))
 
     async def _is_indexed(self, benchmark: Benchmark, name: str) -> bool:
         status = benchmark.status

@@ -1,5 +1,7 @@
 """Reads what a new run refers to, and binds it."""
 
+from pydantic import ValidationError
+
 from proctor.api.reasons import Reason
 from proctor.api.run import Binding
 from proctor.controller.cluster.client import BENCHMARKS, RUNS
@@ -7,6 +9,7 @@ from proctor.controller.context import Context
 from proctor.controller.observed.resources import Benchmark, Run
 from proctor.controller.reconcile.admission import NotYetError, bind, ready_catalog
 from proctor.controller.reconcile.lineage import Earlier
+from proctor.controller.reconcile.trouble import bad_field
 from proctor.errors import ProctorError
 
 
@@ -15,7 +18,10 @@ async def find_binding(context: Context, run: Run) -> Binding:
     if not (body := await context.client.get(BENCHMARKS, namespace, name)):
         message = f"there is no Benchmark {name} in namespace {namespace}; the run starts once it is applied"
         raise NotYetError(Reason.BENCHMARK_NOT_FOUND, message)
-    benchmark = Benchmark.of(body)
+    try:
+        benchmark = Benchmark.of(body)
+    except ValidationError as error:
+        raise NotYetError(Reason.BENCHMARK_FAILED, f"Benchmark {name} failed: {bad_field(error)}") from error
     digest = ready_catalog(run.spec, benchmark).digest
     if not (catalog := await context.catalogs.load(namespace, digest, keeper=run.owner)):
         raise NotYetError(Reason.CATALOG_MISSING, f"the catalog of Benchmark {name} is being made again")

@@ -13,7 +13,7 @@ from proctor.controller.observed.resources import Run
 from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.admission import NotYetError
 from proctor.controller.reconcile.blame import fault
-from proctor.controller.reconcile.departures import departures
+from proctor.controller.reconcile.departures import deleted_results, departures
 from proctor.controller.reconcile.lineage import inherit
 from proctor.controller.reconcile.records import result_of
 from proctor.controller.reconcile.selection import select
@@ -45,6 +45,7 @@ async def load_progress(context: Context, run: Run) -> Progress:
     progress = Progress(catalog, tally, departures(run, catalog, tasks.values()))
     async for result in list_results(context.client, namespace, run.owner.uid):
         progress.add(result)
+    progress.departures += deleted_results(run, tally.recorded)
     if binding.lineage and not run.status.phase.ended:
         progress.inheritance = await _load_inheritance(context, run, progress.tally)
     return progress

@@ -7,9 +7,8 @@ from http import HTTPStatus
 
 from proctor.api.base import Json
 from proctor.api.reasons import Reason
-from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
-from proctor.api.run import RunPhase
+from proctor.api.run import RunPhase, RunStatus
 from proctor.controller.cluster.client import RUNS, ApiError
 from proctor.controller.cluster.policies import Policies
 from proctor.controller.cluster.results import read_result, write_result
@@ -17,15 +16,18 @@ from proctor.controller.context import Context
 from proctor.controller.manifests.run_jobs import probe_job, task_job
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.resources import Run
+from proctor.controller.observed.scene import Scene
 from proctor.controller.observed.tickets import Ticket
 from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
 from proctor.controller.reconcile.blame import fault
 from proctor.controller.reconcile.conditions import stamp
 from proctor.controller.reconcile.records import result_of
+from proctor.controller.reconcile.roster import lost_jobs
 from proctor.controller.reconcile.run import Decision, decide
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.status import in_phase, status_of, stopped_by
 from proctor.controller.reconcile.tally import Tally
+from proctor.controller.reconcile.trouble import troubled_run
 from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
 from proctor.controller.services.binding import find_binding
 from proctor.controller.services.progress import Progress, load_progress
@@ -59,16 +61,28 @@ class RunService(Service):
         return self._progress.tally if self._progress else None
 
     async def reconcile(self) -> float:
-        basis, run = self.subject.body, self.run
-        if run.status.phase.ended:
+        basis = self.subject.body
+        if RunPhase(basis.get("status", {}).get("phase", RunPhase.PENDING)).ended:
             self._progress = None
             return IDLE_SECONDS
+        run = self.run
         try:
             return await (self._advance if run.status.binding else self._bind)(basis, run)
         except ProctorError as cause:
             status = stopped_by(cause, run, datetime.now(UTC))
+        if status.binding and status.phase.ended:
+            await self._stop_jobs()
         await self.subject.write_status(basis, status)
         return _UNBOUND_SECONDS
+
+    def troubled(self, basis: Json, reason: str, message: str) -> RunStatus | None:
+        return troubled_run(basis, reason, message, datetime.now(UTC))
+
+    async def _stop_jobs(self) -> None:
+        """For a run that ends without the reconciler: cancelled while its catalog is missing."""
+        await self.lookout.children.resync()
+        for job in [job for job in self.lookout.children.jobs.values() if not job.over]:
+            await self.lookout.children.delete(job)
 
     async def _bind(self, basis: Json, run: Run) -> float:
         binding, now = await find_binding(self.context, run), datetime.now(UTC)
@@ -79,7 +93,7 @@ class RunService(Service):
         return 0
 
     async def _advance(self, basis: Json, run: Run) -> float:
-        self._progress = progress = self._progress or await load_progress(self.context, run)
+        self._progress = progress = self._progress or await self._resume(run)
         tally = progress.tally
 
         def matters(job: Job) -> bool:
@@ -97,7 +111,8 @@ class RunService(Service):
             needed={uid for uid, job in self.lookout.children.jobs.items() if matters(job)}
         )
         if refusal:
-            status = in_phase(run, run.status.phase, Reason.API_REFUSED, refusal.message, scene.now)
+            refused = in_phase(run, run.status.phase, Reason.API_REFUSED, refusal.message, scene.now)
+            status = (status or refused).model_copy(update={"conditions": refused.conditions})
         if status:
             self._status_due = time.monotonic() + max(
                 _STATUS_SECONDS, tally.total * _STATUS_SECONDS_PER_ATTEMPT
@@ -111,6 +126,16 @@ class RunService(Service):
             return self._status_due - time.monotonic()
         return WATCHFUL_SECONDS if decision.waits else _WORKING_SECONDS
 
+    async def _resume(self, run: Run) -> Progress:
+        """Reads back what an earlier operator knew."""
+        progress, children = await load_progress(self.context, run), self.lookout.children
+        if run.status.in_flight:
+            await children.resync()
+            scene = Scene(datetime.now(UTC), list(children.jobs.values()), children.pods_by_job())
+            snapshot = Snapshot(run, progress.catalog, progress.tally, scene, progress.inheritance)
+            children.jobs |= {job.uid: job for job in lost_jobs(snapshot)}
+        return progress
+
     def _is_status_due(self, run: Run, decision: Decision) -> bool:
         edited = run.status.observed_generation != run.generation
         return decision.done or edited or time.monotonic() >= self._status_due
@@ -120,7 +145,8 @@ class RunService(Service):
     ) -> ApiError | None:
         """Returns a refusal that the user has to mend, such as a quota's. Passing faults are raised."""
         try:
-            await self._policies.ensure(snapshot.run, snapshot.catalog)  # before any Pod exists
+            if not snapshot.run.spec.cancel:  # which starts no Pod, and must work whatever else is broken
+                await self._policies.ensure(snapshot.run, snapshot.catalog)  # before any Pod exists
             performed = (self._perform(snapshot, progress, action) for action in actions)
             for outcome in await asyncio.gather(*performed, return_exceptions=True):
                 if outcome:
@@ -148,9 +174,7 @@ class RunService(Service):
         run, task, settings = snapshot.run, snapshot.tally.tasks[ticket.task], self.context.settings
         retried = ticket.earlier[-1] if ticket.earlier and ticket.earlier[-1].outcome else None
         # Only a live read shows that no other operator, such as one that is being replaced, has finished it.
-        if (ticket.stage is Stage.SOLVE or retried) and (
-            result := await read_result(self.context.client, run.owner, ticket.key)
-        ):
+        if result := await read_result(self.context.client, run.owner, ticket.key):
             return progress.add(result)
         try:
             await self.lookout.children.create(
