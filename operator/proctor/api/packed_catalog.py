@@ -24,7 +24,10 @@ class PackedCatalog:
     @classmethod
     def from_log(cls, log: str) -> "PackedCatalog":
         lines = (line.removeprefix(_LINE_PREFIX) for line in log.split("\n") if line.startswith(_LINE_PREFIX))
-        return cls(b"".join(base64.b64decode(line) for line in lines))
+        try:
+            return cls(b"".join(base64.b64decode(line) for line in lines))
+        except ValueError:  # cut short within a line
+            return cls(b"")
 
     def log_lines(self) -> list[str]:
         chunks = (self.data[start : start + _LINE_BYTES] for start in range(0, len(self.data), _LINE_BYTES))

@@ -8,6 +8,7 @@ from proctor.api.report import Usage
 
 _BYTES_PER_TOKEN = 4
 _LARGEST_GUESS = 200_000  # images make a body far larger than its tokens
+_LARGEST_COUNT = 1 << 32  # more is nonsense, and a sum past 64 bits could never be recorded
 
 
 class _Envelope(msgspec.Struct):
@@ -85,7 +86,7 @@ class Meter:
         for name, value in counts.items():
             if name in ("prompt_tokens_details", "input_tokens_details") and isinstance(value, dict):
                 self._note({"cached_tokens": value.get("cached_tokens")})
-            elif isinstance(value, int):  # a stream's counts are running totals
+            elif isinstance(value, int) and value <= _LARGEST_COUNT:  # a stream's counts are running totals
                 self._counts[name] = max(value, self._counts.get(name, 0))
 
     def _sum(self, *names: str) -> int:

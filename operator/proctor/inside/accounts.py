@@ -32,8 +32,9 @@ def find_account(user: str, etc: Path = Path("/etc")) -> Account:
     The files are read directly, because libc's look-up would load modules from the image.
     """
     name, _, group = user.partition(":")
-    groups = _rows(etc / "group", 4)
-    row = next((row for row in _rows(etc / "passwd", 6) if name in (row[0], row[2])), None)
+    groups = _rows(etc / "group", 4, ids=slice(2, 3))
+    users = _rows(etc / "passwd", 6, ids=slice(2, 4))
+    row = next((row for row in users if name in (row[0], row[2])), None)
     if row is None and not name.isdecimal():
         raise LookupError(f"the image has no user {name!r}")
     login, uid, gid, home = (row[0], row[2], row[3], row[5]) if row else (name, name, "0", "/")
@@ -45,6 +46,8 @@ def find_account(user: str, etc: Path = Path("/etc")) -> Account:
     return Account(int(uid), int(gid), member_of, home)
 
 
-def _rows(path: Path, columns: int) -> list[list[str]]:
+def _rows(path: Path, columns: int, ids: slice) -> list[list[str]]:
+    """Like libc, it passes over lines that are malformed."""
     lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-    return [row for line in lines if len(row := line.split(":")) >= columns]
+    rows = (line.split(":") for line in lines)
+    return [row for row in rows if len(row) >= columns and all(map(str.isdecimal, row[ids]))]
