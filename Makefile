@@ -10,7 +10,7 @@ PYTEST := $(VENV)/pytest
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup tools cluster-up cluster-down load-image push-images demo generate lint lock \
+.PHONY: chaos help setup tools cluster-up cluster-down load-image push-images demo bench generate lint lock \
 	test test-unit test-control-plane test-cluster
 
 help: ## List the targets
@@ -51,6 +51,9 @@ push-images: ## Build the images and push them: make push-images REGISTRY=regist
 demo: cluster-up ## Run the example benchmark and show its score
 	@$(VENV)/python -m hack.demo
 
+bench: cluster-up ## Measure the operator beside a bare script: make bench CASES="throughput delay"
+	$(VENV)/python -m hack.bench $(CASES)
+
 generate: setup ## Write the generated files
 	$(VENV)/python -m hack.generate
 
@@ -73,6 +76,9 @@ test-unit: tools ## Run the tests that need no cluster
 
 test-control-plane: tools ## Run the tests on a real control plane with scripted Pods
 	$(PYTEST) tests/control_plane
+
+chaos: tools ## Inject 200 faults while runs are in flight; SEED=n repeats an order of faults
+	CHAOS_FAULTS=200 CHAOS_SEED=$${SEED:-$$(date +%s)} $(PYTEST) -s tests/control_plane/test_chaos.py
 
 test-cluster: cluster-up ## Run the end-to-end tests on the local cluster
 	$(PYTEST) tests/cluster -n 3 --dist loadgroup

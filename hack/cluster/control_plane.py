@@ -1,12 +1,13 @@
 """A real Kubernetes control plane: etcd, API server, controller manager and scheduler."""
 
+import json
 import shutil
 import socket
 import ssl
 from contextlib import ExitStack, closing
-from http.client import HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from hack.cluster.credentials import Credentials
 from hack.cluster.daemons import Daemons
@@ -25,19 +26,25 @@ class ControlPlane:
     objects and write the statuses of their Pods.
     """
 
-    def __init__(self, state_dir: Path, address: str = LOOPBACK) -> None:
+    def __init__(
+        self, state_dir: Path, address: str = LOOPBACK, default_limits: bool = False, watch_cache: bool = True
+    ) -> None:
+        """`default_limits` leaves the controllers and the scheduler at Kubernetes' own request rates."""
         state_dir.mkdir(parents=True, exist_ok=True)
         self.kubeconfig = state_dir / "kubeconfig"
         self.credentials = Credentials.create(state_dir, [address, API_SERVICE_ADDRESS])
         self.daemons = Daemons(state_dir)
         self._etcd_data = state_dir / "etcd"
         self._address = address
+        self._default_limits = default_limits
         self._port, self._etcd_port, self._etcd_peer_port = _free_ports(3)
+        self._watch_cache = watch_cache
+        self.url = f"https://{address}:{self._port}"
 
     def __enter__(self) -> Self:
         if not (BIN / "kube-apiserver").exists():
             raise ClusterError(f"Kubernetes is not in {BIN}. Run `make tools`.")
-        self.credentials.write_kubeconfig(self.kubeconfig, f"https://{self._address}:{self._port}")
+        self.credentials.write_kubeconfig(self.kubeconfig, self.url)
         with ExitStack() as on_failure:
             on_failure.callback(self.daemons.stop)
             self._start_etcd()
@@ -63,6 +70,21 @@ class ControlPlane:
         except (OSError, HTTPException):
             return False
 
+    def restart_api_server(self) -> None:
+        self.daemons.kill("kube-apiserver")
+        self._start_api_server()
+        self.daemons.wait_for("the API server", lambda: self.serves("/readyz"))
+
+    def compact_etcd(self) -> None:
+        """Drops all history, so that no watch can go on from an earlier version."""
+        revision = self._ask_etcd("range", {"key": "AA=="})["header"]["revision"]
+        self._ask_etcd("compaction", {"revision": revision})
+
+    def _ask_etcd(self, verb: str, request: dict[str, str]) -> Any:
+        with closing(HTTPConnection(LOOPBACK, self._etcd_port, timeout=30)) as connection:
+            connection.request("POST", f"/v3/kv/{verb}", json.dumps(request))
+            return json.load(connection.getresponse())
+
     def _start_etcd(self) -> None:
         shutil.rmtree(self._etcd_data, ignore_errors=True)
         url = f"http://{LOOPBACK}:{self._etcd_port}"
@@ -72,6 +94,7 @@ class ControlPlane:
             "advertise-client-urls": url,
             "listen-peer-urls": f"http://{LOOPBACK}:{self._etcd_peer_port}",
             "unsafe-no-fsync": "true",
+            "quota-backend-bytes": 8 << 30,  # the benchmarks write gigabytes between two compactions
             # A lone member waits out an election before it serves.
             "heartbeat-interval": 20,
             "election-timeout": 100,
@@ -88,6 +111,7 @@ class ControlPlane:
             "advertise-address": self._address,
             "secure-port": self._port,
             "service-cluster-ip-range": SERVICE_RANGE,
+            "watch-cache": str(self._watch_cache).lower(),
             "authorization-mode": "RBAC",
             "client-ca-file": self.credentials.authority,
             "tls-cert-file": self.credentials.certificate,
@@ -108,19 +132,19 @@ class ControlPlane:
     def _start_controllers(self) -> None:
         common = {
             "kubeconfig": self.kubeconfig,
-            "kube-api-qps": 500,
-            "kube-api-burst": 1000,
             "leader-elect": "false",
             "secure-port": 0,
         }
         controllers = {
             "controllers": "*,-node-lifecycle-controller",
-            "concurrent-job-syncs": 20,
             "root-ca-file": self.credentials.authority,
             "service-account-private-key-file": self.credentials.service_account_key,
             "flex-volume-plugin-dir": self.kubeconfig.parent / "volume-plugins",
             "pvclaimbinder-sync-period": "1s",
         }
+        if not self._default_limits:
+            common |= {"kube-api-qps": 500, "kube-api-burst": 1000}
+            controllers |= {"concurrent-job-syncs": 20}
         self.daemons.start("kube-controller-manager", common | controllers)
         self.daemons.start("kube-scheduler", common)
 

@@ -41,9 +41,12 @@ class Daemons:
 
     def stop(self) -> None:
         # Their data is thrown away, so there is nothing for a graceful stop to save.
-        for process in self._processes.values():
-            process.kill()
-            process.wait()
+        for program in self._processes:
+            self.kill(program)
+
+    def kill(self, program: str) -> None:
+        self._processes[program].kill()
+        self._processes[program].wait()
 
     def _log(self, program: str) -> Path:
         return self._log_folder / f"{program}.log"

@@ -82,9 +82,9 @@ class Kube:
         assert answer.status < 300 or answer.status == 404, answer.data
         return None if answer.status == 404 else json.loads(answer.data)
 
-    def watch(self, kind, stopped):
+    def watch(self, kind, stopped, query="", seconds=10):
         """Events until `stopped` is set. Each new connection begins with the objects that exist."""
-        url = f"{self._host}{kind.path(self.namespace)}?watch=true&timeoutSeconds=10"
+        url = f"{self._host}{kind.path(self.namespace)}?watch=true&timeoutSeconds={seconds}&{query}"
         while not stopped.is_set():
             try:
                 for line in self._pool.request("GET", url, preload_content=False, retries=False):

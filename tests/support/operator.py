@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 import urllib.request
+from collections import Counter
 
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 from hack.cluster.paths import BIN, ROOT
 from proctor.controller.settings import SETTINGS_VARIABLE
@@ -36,6 +38,7 @@ class Operator:
         self.kubeconfig, self.log = folder / "operator.kubeconfig", folder / "operator.log"
         self.kubeconfig.write_text(json.dumps(kubeconfig))
         self.settings = json.loads(pod["containers"][0]["env"][0]["value"])
+        self.account = admin.namespace, pod["serviceAccountName"]
         self.process = self.url = None
 
     def __enter__(self):
@@ -57,6 +60,10 @@ class Operator:
         self.url = f"http://127.0.0.1:{port}"
         eventually(self._is_ready, self.log.read_text)
 
+    @property
+    def pid(self):
+        return self.process.pid
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -64,6 +71,25 @@ class Operator:
     def get(self, path):
         with urllib.request.urlopen(self.url + path, timeout=10) as answer:
             return answer.read().decode()
+
+    def requests(self):
+        """How many API requests this process has made, by method."""
+        made = Counter()
+        for sample in self._samples("proctor_operator_api_requests_total"):
+            made[sample.labels["method"]] += sample.value
+        return made
+
+    def writes(self):
+        return sum(count for method, count in self.requests().items() if method != "GET")
+
+    def passes(self):
+        return sum(
+            sample.value for sample in self._samples("proctor_operator_reconcile_duration_seconds_count")
+        )
+
+    def _samples(self, name):
+        families = text_string_to_metric_families(self.get("/metrics"))
+        return [sample for family in families for sample in family.samples if sample.name == name]
 
     def _is_ready(self):
         assert self.process.poll() is None, self.log.read_text()

@@ -1,0 +1,86 @@
+"""The fault suite. As it stands it injects every kind of fault once; `make chaos` goes on to 200."""
+
+import json
+import os
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+from tests.support.chaos import faults, invariants
+from tests.support.chaos.pods import SCORES
+from tests.support.chaos.world import SELECTIONS, World
+from tests.support.kube import eventually
+
+SEED = int(os.environ.get("CHAOS_SEED", 1))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", 1))
+
+
+def inject(world, lane, dice):
+    names = dice.sample(list(lane), len(lane))
+    for name in names:
+        print(time.strftime("%X"), name, flush=True)
+        lane[name](world, dice)
+        time.sleep(dice.uniform(0, 1))
+    return names
+
+
+def storm(world, pool):
+    injected = Counter()
+    world.kubelet.pace, world.feeding = 1, True
+    for number in count():
+        lanes = [
+            pool.submit(inject, world, lane, random.Random(f"{SEED} {number} {position}"))
+            for position, lane in enumerate(faults.lanes(number))
+        ]
+        injected.update(name for lane in lanes for name in lane.result())
+        if injected.total() >= FAULTS:
+            break
+    if number:  # the operator takes over a minute to notice, so the short form leaves this one out
+        world.await_write()
+        world.proxy.silence_watches()
+        world.add_run("final")
+        injected["silence the watches for good"] += 1
+    world.kubelet.pace, world.feeding = 0, False
+    return injected
+
+
+def settle(world):
+    def stuck():
+        return json.dumps(
+            {run["metadata"]["name"]: run.get("status") for run in world.unfinished()}, indent=1
+        )
+
+    eventually(lambda: not world.unfinished(), stuck, seconds=300)
+
+
+def test_no_fault_loses_work_or_changes_a_score(tmp_path):
+    print(f"\nseed {SEED}; logs are in {tmp_path}")
+    # A restarted API server lives as long as the thread that started it, so the pool goes last.
+    with ThreadPoolExecutor(8) as pool, World(tmp_path, SEED) as world:
+        world.start()
+        calm = {selection: world.add_run(selection) for selection in SELECTIONS}
+        undisturbed = {selection: world.site.await_end(run) for selection, run in calm.items()}
+        assert undisturbed["final"]["final"]
+        assert undisturbed["final"]["metrics"]["score"] == pytest.approx(100 * sum(SCORES.values()) / 7)
+
+        injected = storm(world, pool)
+        print(time.strftime("%X"), "calm")
+        settle(world)
+
+        invariants.check_results_are_single_and_unchanged(world)
+        invariants.check_tries(world)
+        alike = invariants.check_metrics(world, undisturbed)
+        tries = [past for run in world.runs for r in world.site.results(run).values() for past in r["tries"]]
+        print(f"{injected.total()} faults of {len(injected)} kinds, seed {SEED}")
+        print(
+            f"{len(world.runs)} runs, {alike} with undisturbed metrics; {len(world.result_versions)} attempts"
+        )
+        print(f"{len(tries)} tries: {dict(Counter(past['reason'] for past in tries).most_common())}")
+        print(f"answers {dict(world.proxy.seen)}; the operator exited {world.operator.own_exits} times")
+        invariants.check_nothing_is_left(world)
+        assert not world.errors, world.errors[0]
+        assert "will be tried again\nTraceback" not in world.operator.log.read_text()
