@@ -1,6 +1,7 @@
 """Starts the operator: `python -m proctor.controller`."""
 
 import asyncio
+import gc
 import logging
 import os
 
@@ -38,4 +39,5 @@ async def main(settings: Settings) -> None:
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("kopf").setLevel(logging.WARNING)  # it logs every event that it hands over
+    gc.set_threshold(50_000)  # one event is a thousand objects, and the default would sweep after each
     asyncio.run(main(Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])))

@@ -32,10 +32,20 @@ def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.
     return registry
 
 
+class _NoDiffBase(kopf.MultiDiffBaseStorage):
+    """At every event kopf would deep-copy the object several times, for a diff that no handler here reads."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 def kopf_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False  # services post their own Events, on transitions only
     settings.scanning.disabled = True  # our role may not watch CRDs or namespaces
+    settings.persistence.diffbase_storage = _NoDiffBase([])
+    settings.persistence.progress_storage = kopf.MultiProgressStorage([])
+    settings.queueing.idle_timeout = 1  # for so long kopf keeps each object's last event in memory
     # Load balancers drop idle connections without a word, so every wait is bounded.
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330

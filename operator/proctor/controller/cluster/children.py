@@ -23,9 +23,11 @@ class Children:
         self._owner = owner
         self.jobs: dict[str, Job] = {}
         self._pods: dict[str, Pod] = {}
+        self._dismissed: set[str] = set()  # Jobs that we deleted, and that a late event must not bring back
 
     def note_job(self, body: Json, deleted: bool = False) -> None:
-        _merge(self.jobs, Job.of(body), deleted)
+        if (uid := body["metadata"]["uid"]) in self.jobs or uid not in self._dismissed:
+            _merge(self.jobs, Job.of(body), deleted)
 
     def note_pod(self, body: Json, deleted: bool = False) -> None:
         _merge(self._pods, Pod.of(body), deleted)
@@ -47,9 +49,11 @@ class Children:
     async def delete(self, job: Job) -> None:
         await self._client.delete(JOBS, self._owner.namespace, job.name, job.uid)
         _merge(self.jobs, job, deleted=True)
+        self._dismissed.add(job.uid)
 
     async def resync(self) -> None:
         """Reads everything live. A watch that had to start over says nothing of what went meanwhile."""
+        self._dismissed.clear()
         selector = f"{labels.OWNER_UID}={self._owner.uid}"
         await self._relist(JOBS, selector, self.jobs, list(self.jobs), Job.of)
         await self._relist(PODS, selector, self._pods, list(self._pods), Pod.of)
