@@ -1,8 +1,8 @@
-"""Measures unsealing an archive of the largest published size: python -m hack.bench_unseal [MEGABYTES]."""
+"""Measures unsealing an archive of the largest published size: python -m hack.bench.unseal [MEGABYTES]."""
 
 import hmac
+import os
 import random
-import re
 import sys
 import tempfile
 import time
@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+from hack.bench.process import peak_mib
 from proctor.sealing import container, fcref
 
 
@@ -36,8 +37,7 @@ def seal_noise(task: Path, megabytes: int) -> Path:
 def measure_unsealing(archive: Path) -> str:
     with archive.open("rb") as sealed:
         fcref.unseal(sealed, archive.with_name("out"), fcref.PUBLISHED_PASSWORD)
-    # Unlike ru_maxrss, this is not inherited from the parent.
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    peak = peak_mib(os.getpid())
     size = archive.stat().st_size / 2**20
     return f"unsealing {size:.0f} MiB: {time.process_time():.1f} s, peak memory {peak:.0f} MiB"
 

@@ -1,0 +1,45 @@
+"""Runs the named cases, or the usual ones, and merges their figures into .local/bench.json."""
+
+import argparse
+import json
+import os
+from collections.abc import Callable
+
+from hack.bench.real_pods import real_pod_time
+from hack.bench.scale import scale, scale_tail
+from hack.bench.scripted import delay, throughput, throughput_default_limits
+from hack.bench.targets import verdict
+from hack.cluster.paths import LOCAL
+from hack.cluster.shell import step
+from proctor.api.base import Json
+
+FIGURES = LOCAL / "bench.json"
+USUAL = [throughput, throughput_default_limits, real_pod_time, delay, scale]
+CASES = {case.__name__: case for case in (*USUAL, scale_tail)}
+
+
+def measure(case: Callable[[], Json]) -> None:
+    load_before = os.getloadavg()[0]
+    with step(case.__name__):
+        found = case()
+    figures = {key: round(value, 3) for key, value in found.items() if isinstance(value, float)}
+    evidence = {key: value for key, value in found.items() if key not in figures}
+    for key, value in figures.items():
+        print(verdict(key, value), flush=True)
+    saved = json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
+    saved.setdefault("evidence", {})[case.__name__] = evidence | {"load": [load_before, os.getloadavg()[0]]}
+    FIGURES.write_text(json.dumps(saved | figures, indent=2) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m hack.bench", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    names = parser.parse_args().cases
+    if unknown := [name for name in names if name not in CASES]:
+        parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
+    for case in [CASES[name] for name in names] or USUAL:
+        measure(case)
+
+
+if __name__ == "__main__":
+    main()

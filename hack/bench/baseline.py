@@ -1,0 +1,91 @@
+"""The baseline: a bare script that pushes the operator's Jobs through a window, and records nothing."""
+
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from threading import Event
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.api.catalog import Catalog, Task
+from proctor.api.report import Stage
+from proctor.api.result import Try
+from proctor.controller.cluster.client import JOBS, PODS
+from proctor.controller.manifests.names import job_name
+from proctor.controller.manifests.run_jobs import task_job
+from proctor.controller.observed.resources import Run
+from proctor.controller.observed.tickets import Ticket
+from proctor.controller.settings import Settings
+from proctor.storage.layout import attempt_folder, try_folder
+from tests.support.kube import Kube
+from tests.support.kubelet import SAVED
+
+SUCCEEDED = "fieldSelector=status.phase=Succeeded"
+_HIDDEN_FROM_THE_OPERATOR = {labels.MANAGED_BY: "baseline", labels.OWNER_UID: "none"}
+
+
+@dataclass(frozen=True)
+class Pair:
+    solve: Json
+    verify: Json
+
+
+def job_pairs(run: Run, catalog: Catalog, settings: Settings) -> list[Pair]:
+    """The Jobs that the operator would make for this run. They are built before the clock starts."""
+
+    def job(task: Task, ticket: Ticket) -> Json:
+        manifest = task_job(run, catalog, task, ticket, settings, {})
+        for metadata in (manifest["metadata"], manifest["spec"]["template"]["metadata"]):
+            metadata["labels"] |= _HIDDEN_FROM_THE_OPERATOR
+        return manifest
+
+    return [Pair(job(task, _first(task)), job(task, solved(run, task))) for task in catalog.tasks]
+
+
+def _first(task: Task) -> Ticket:
+    return Ticket(task=task.id, attempt=1, stage=Stage.SOLVE)
+
+
+def solved(run: Run, task: Task) -> Ticket:
+    """The ticket of a verify Job whose solve Job went well."""
+    now, uid = datetime.now(UTC), run.owner.uid
+    saved = Try(
+        stage=Stage.SOLVE,
+        number=1,
+        job=job_name(run.owner, _first(task)),
+        reason=SAVED.reason,
+        created_at=now,
+        started_at=now,
+        finished_at=now,
+        files=try_folder(attempt_folder(uid, task.id, 1), Stage.SOLVE, 1, uid),
+        submission_digest=SAVED.digest,
+    )
+    return _first(task).after(saved).at(Stage.VERIFY)
+
+
+def push_through(site: Kube, pairs: list[Pair], window: int) -> float:
+    """Returns seconds. Like the operator, it acts on a Pod's end and does not wait for the Job's."""
+    started, unstarted, left = time.monotonic(), deque(pairs), len(pairs)
+    awaited = {_name(job): pair for pair in pairs for job in (pair.solve, pair.verify)}
+    with ThreadPoolExecutor(32) as pool:
+        requests = [pool.submit(site.create, JOBS, unstarted.popleft().solve) for _ in pairs[:window]]
+        for event in site.watch(PODS, Event(), SUCCEEDED, seconds=3600):
+            name = event["object"]["metadata"]["labels"]["job-name"]
+            if not (pair := awaited.pop(name, None)):
+                continue
+            if name == _name(pair.solve):
+                requests.append(pool.submit(site.create, JOBS, pair.verify))
+                continue
+            if unstarted:
+                requests.append(pool.submit(site.create, JOBS, unstarted.popleft().solve))
+            requests += [pool.submit(site.delete, JOBS, _name(job)) for job in (pair.solve, pair.verify)]
+            if not (left := left - 1):
+                break
+    assert all(request.result() for request in requests)
+    return time.monotonic() - started
+
+
+def _name(job: Json) -> str:
+    return str(job["metadata"]["name"])

@@ -1,0 +1,68 @@
+"""The cases that run on a control plane of their own, with scripted Pods."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from statistics import quantiles
+
+from hack.bench.contest import BENCHMARK, Contest
+from hack.bench.delays import handover_delays
+from hack.bench.kubelet import instant_kubelet
+from hack.cluster.control_plane import ControlPlane
+from proctor.api.base import Json
+from proctor.controller.cluster.client import NODES
+from proctor.controller.settings import Settings
+from tests.support.catalogs import catalog
+from tests.support.kube import Kube
+from tests.support.kubelet import node
+from tests.support.operator import Operator
+from tests.support.scripted_site import AGENT, ScriptedSite
+
+
+@contextmanager
+def scripted_contest(
+    tasks: int, window: int = 100, default_limits: bool = False
+) -> Iterator[tuple[Contest, Operator]]:
+    with (
+        tempfile.TemporaryDirectory(prefix="proctor-bench-") as folder,
+        ControlPlane(Path(folder), default_limits=default_limits) as plane,
+        Operator(plane.kubeconfig, Path(folder)) as operator,
+    ):
+        Kube(plane.kubeconfig, None).create(NODES, node("cpu"))
+        site, suite = ScriptedSite.in_new_namespace(plane.kubeconfig), catalog(tasks)
+        site.__enter__()  # never left: the whole control plane is thrown away
+        site.add_benchmark(suite, BENCHMARK)
+        site.await_indexed(BENCHMARK)
+        site.kubelet.__exit__()  # the tests' kubelet keeps every Pod
+        settings = Settings.model_validate(operator.settings)
+        with instant_kubelet(site):
+            yield Contest(site, suite, settings, {"agent": AGENT, "parallelism": window}), operator
+
+
+def throughput() -> Json:
+    with scripted_contest(1000) as (contest, _):
+        times = contest.alternate()
+    return {"throughput": 1 / times.slowdown, "seconds": asdict(times)}
+
+
+def throughput_default_limits() -> Json:
+    with scripted_contest(150, default_limits=True) as (contest, _):
+        times = contest.alternate()
+    return {"throughput_default_limits": 1 / times.slowdown, "seconds": asdict(times)}
+
+
+def delay() -> Json:
+    with scripted_contest(300) as (contest, _):
+        busy = _delays_ms(contest)
+    with scripted_contest(50, window=1) as (contest, _):
+        quiet = _delays_ms(contest)
+    return {"next_job_ms": quiet["median"], "quiet": quiet, "saturated": busy}
+
+
+def _delays_ms(contest: Contest) -> dict[str, float]:
+    with handover_delays(contest.site) as delays:
+        contest.operator_lap()
+    cuts = quantiles((1000 * seconds for seconds in delays), n=20)
+    return {"median": cuts[9], "p95": cuts[18]}
