@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from hack.cluster.node import host_address
+from hack.cluster.paths import ROOT
 from proctor.api import labels
-from proctor.controller.cluster.client import PODS
+from proctor.controller.cluster.client import JOBS, PODS, RUNS
 from tests.support import s3
 from tests.support.kube import eventually, secret
 from tests.support.suites import ANSWER_IS_42, SuiteTask
@@ -97,3 +99,29 @@ def test_an_interrupted_export_leaves_no_pod_and_no_files(site, tmp_path):
     assert process.returncode == 130
     assert not site.items(PODS, READERS)
     assert not list(tmp_path.iterdir())
+
+
+def test_logs_come_from_the_pod_and_then_from_the_storage(site):
+    waiting = {"command": {"argv": ["sh", "-c", r"printf '\033[31mred \033]0;title\n'; sleep 600"]}}
+    site.start_run("waiting", "volume", agent=waiting)
+    site.await_status("waiting", lambda status: "binding" in status)
+    with start(site, "logs", "waiting", "answer", "-f") as following:
+        assert following.stdout.readline() == "red \\x1b]0;title\n"
+        site.delete(RUNS, "waiting")
+        assert "Traceback" not in following.communicate()[1]
+    assert proctor(site, "logs", "volume", "ans", "--verify") == "the answer is 42\n"
+
+
+def test_the_nightly_job_starts_a_run_and_watches_it_with_its_own_role(site):
+    image = site.status("volume")["binding"]["stepImage"]
+    text = (ROOT / "examples/nightly/cronjob.yaml").read_text()
+    manifests = yaml.safe_load_all(text.replace("proctor:0.1.0", image).replace("mini-science", "volume"))
+    site.kubectl("apply", "-f", ROOT / "examples/nightly/rbac.yaml")
+    site.apply(*manifests)
+    site.kubectl("create", "job", "tonight", "--from=cronjob/nightly")
+    ended = site.await_status(
+        "tonight", lambda status: status.get("succeeded") or status.get("failed"), JOBS, 300
+    )
+    log = site.kubectl("logs", "job/tonight", "--all-containers", check=False).stdout
+    assert (ended.get("succeeded"), "Succeeded 1/1" in log) == (1, True), log
+    assert site.get(RUNS, "tonight")["spec"]["series"] == "nightly"

@@ -50,6 +50,7 @@ def record(results, catalog=None, name="run", departures=(), **spec):
         "status": {"binding": binding},
     }
     made = Record(Run.of(body), catalog, results)
+    made = replace(made, results=[ended for ended in results if ended.task in made.tasks])
     board, selected = made.rescored(), len(made.tasks)
     reason = "Final" if board.final else "NotFinal"
     status = RunStatus(

@@ -29,6 +29,14 @@ class Finder:
 
         return read_record(self.cluster(), read_run(self.cluster(), name))
 
+    def masked_record(self, name: str) -> Record:
+        record = self.record(name)
+        if exported_at(name):
+            return record
+        from proctor.cli.record.masking import Secrets
+
+        return Secrets(record.run).hide_in_record(record)
+
     def curves(self, name: str, record: Record) -> "Curves":
         from proctor.cli.record.curves import evolved, read_curves, stored_histories
 

@@ -37,7 +37,8 @@ def logs(
 
     with connect(namespace, context, kubeconfig) as cluster:
         found = read_run(cluster, run)
-        record = Record(found, found.status.binding and read_catalog(cluster, found.binding.catalog_digest))
+        binding = found.status.binding
+        record = Record(found, read_catalog(cluster, binding.catalog_digest) if binding else None)
         record.require_started()
         if attempt > found.spec.attempts:
             raise ProctorError("Usage", f"--attempt is at most {found.spec.attempts} in this run")

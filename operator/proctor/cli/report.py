@@ -19,7 +19,6 @@ def report(
     """Write one self-contained web page about one or more runs."""
     from proctor.cli.finding import finder
     from proctor.cli.page import render
-    from proctor.cli.record.masking import Secrets
     from proctor.storage.atomic import replacing
 
     if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
@@ -27,9 +26,9 @@ def report(
             "Usage", f"-o takes a file that ends in .html, in a folder that exists, not {output}"
         )
     with finder(namespace, context, kubeconfig) as find:
-        records = [find.record(run) for run in runs]
+        records = [find.masked_record(run) for run in runs]
         curves = [find.curves(run, record) for run, record in zip(runs, records, strict=True)]
-    page = render([Secrets(record.run).hide_in_record(record) for record in records], curves)
+    page = render(records, curves)
     with replacing(output) as draft:
         draft.write_text(page, encoding="utf-8")
     print(f"Wrote {output}")

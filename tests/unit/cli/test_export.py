@@ -1,4 +1,6 @@
+import io
 import json
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -6,6 +8,9 @@ import yaml
 from proctor.cli.cluster import reader_pod
 from proctor.cli.record import folder
 from proctor.errors import ProctorError
+from proctor.steps.read import send
+from proctor.storage.archives import unpack
+from proctor.storage.store import Store
 from tests.support import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import UID, export, record, result, store_files
@@ -181,3 +186,44 @@ def test_the_reader_mounts_only_the_attempts_asked_for_and_read_only():
     assert pod["containers"][0]["image"] == "proctor:test"
     assert pod["activeDeadlineSeconds"]
     assert not pod["automountServiceAccountToken"]
+
+
+def test_a_harbor_run_is_one_job_with_every_attempt(tmp_path):
+    suite = catalogs.catalog([catalogs.task("a", submission_path="/logs/artifacts")], format="Harbor")
+    won, lost = result("a", 1.0), result("a", outcome="AgentFailed", attempt=2, tries=[])
+    store_files(tmp_path, won.tries[0], submission={".declared/app/out.txt": b"42"})
+    export(record([won, lost], suite, attempts=2), tmp_path / "out", tmp_path)
+    stats = json.loads((tmp_path / "out/result.json").read_text())["stats"]["evals"]["command__made-up"]
+    assert (stats["metrics"], stats["pass_at_k"]) == ([{"mean": 0.5}], {"2": 1.0})
+    assert stats["reward_stats"] == {"reward": {"1.0": ["a__1"]}}
+    assert stats["exception_stats"] == {"AgentFailed": ["a__2"]}
+    assert (tmp_path / "out/a__1/artifacts/app/out.txt").read_text() == "42"
+
+
+def test_a_shared_pods_verifier_logs_also_come_only_on_request(tmp_path):
+    suite, ended = (
+        catalogs.catalog([catalogs.task("a", isolation="Shared")], format="Harbor"),
+        result("a", 1.0),
+    )
+    del ended.tries[1]
+    store_files(tmp_path, ended.tries[0], {"verifier/test-stdout.txt": "the answer"})
+    for diagnostics in (False, True):
+        export(record([ended], suite), tmp_path / str(diagnostics), tmp_path, diagnostics)
+        assert (b"the answer" in everything_in(tmp_path / str(diagnostics))) == diagnostics
+
+
+def test_an_archive_may_arrive_in_small_pieces(tmp_path):
+    (tmp_path / "file").write_bytes(bytes(300_000))
+    stream = io.BytesIO()
+    send(Store.in_folder(tmp_path), ["file", "missing"], stream)
+    stream.seek(0)
+    unpack(SimpleNamespace(read=lambda size: stream.read(min(size, 1000))), tmp_path / "out")
+    assert [(file.name, file.stat().st_size) for file in (tmp_path / "out").iterdir()] == [("0", 300_000)]
+
+
+def test_diagnostics_include_the_files_that_a_format_keeps_beside_the_verifiers_logs(tmp_path):
+    run = record([result("a", 1.0)], catalogs.catalog(["a"], format="FrontierEngineering"))
+    store_files(tmp_path, run.results[0].tries[1], {"metrics.json": "{}", "verifier/test-stdout.txt": ""})
+    export(run, tmp_path / "out", tmp_path, diagnostics=True)
+    names = sorted(file.name for file in (tmp_path / "out/a__1/verifier").iterdir())
+    assert names == ["metrics.json", "reward.json", "test-stdout.txt"]

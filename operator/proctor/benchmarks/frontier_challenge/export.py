@@ -13,6 +13,7 @@ from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE
 from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
 
 ATTEMPTS_APART = True  # the summarizer refuses a folder that has a task twice
+DIAGNOSTICS = ()
 
 # The summarizer knows a missing artifact's zero only by these words in a file of this pattern.
 _MARKER_FILE = "native_judge_withheld.stderr.txt"

@@ -9,9 +9,11 @@ from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.benchmarks.frontier_engineering.scoring import State, mean
+from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
 from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
 
 ATTEMPTS_APART = False
+DIAGNOSTICS = (METRICS, ARTIFACTS)
 
 _METRIC_IDS = {
     "score": "score",
@@ -26,7 +28,7 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     if result.score is None:
         return None
     rewards = {"combined_score": result.score}
-    if not any((trial / "verifier").iterdir()):
+    if not (trial / "verifier/reward.json").exists():
         (trial / "verifier/reward.json").write_text(json.dumps(rewards))
     return rewards
 

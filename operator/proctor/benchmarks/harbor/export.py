@@ -13,6 +13,7 @@ from proctor.benchmarks.harbor.rewards import KEY_PREFIX
 from proctor.benchmarks.interface import Examined, Leaderboard
 
 ATTEMPTS_APART = False
+DIAGNOSTICS = ()
 
 
 def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:

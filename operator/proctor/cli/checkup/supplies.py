@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from proctor.api.base import Json
-from proctor.api.locations import Storage
 from proctor.cli.checkup import Finding, Verdict
 from proctor.cli.checkup.installation import operators
 from proctor.cli.checkup.workloads import benchmarks, unended_runs
@@ -16,6 +15,7 @@ from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record
 from proctor.controller.cluster.client import NODES, Kind
 from proctor.controller.observed.nodes import Node
+from proctor.controller.observed.resources import Benchmark, Run
 from proctor.controller.secrets import secret_keys
 from proctor.errors import ProctorError
 
@@ -27,10 +27,11 @@ def storage(cluster: Cluster) -> Iterator[Finding]:
     claims: dict[str, tuple[str, bool]] = {}  # a Benchmark that names it, and whether any stores there
     for benchmark in benchmarks(cluster):
         name = benchmark.owner.name
-        for place in (*benchmark.spec.sources.values(), benchmark.spec.storage):
-            volume, stores = place.persistent_volume_claim, isinstance(place, Storage)
-            if volume and (stores or volume.claim_name not in claims):
-                claims[volume.claim_name] = (name, stores)
+        for source in benchmark.spec.sources.values():
+            if volume := source.persistent_volume_claim:
+                claims.setdefault(volume.claim_name, (name, False))
+        if volume := benchmark.spec.storage.persistent_volume_claim:
+            claims[volume.claim_name] = (name, True)
         if (bucket := benchmark.spec.storage.s3) and benchmark.status.catalog:
             yield Finding(Verdict.OK, "storage", f"Benchmark {name} was indexed into s3://{bucket.bucket}")
     for claim, (name, stores) in claims.items():
@@ -52,7 +53,7 @@ def _claim(cluster: Cluster, name: str, benchmark: str, stores: bool) -> Finding
 
 
 def secrets(cluster: Cluster) -> Iterator[Finding]:
-    users = [*benchmarks(cluster), *unended_runs(cluster)]
+    users: list[Benchmark | Run] = [*benchmarks(cluster), *unended_runs(cluster)]
     named = {key: f"{user.owner.kind} {user.owner.name}" for user in users for key in secret_keys(user.spec)}
     missing = 0
     for key, user in named.items():

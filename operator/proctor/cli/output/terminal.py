@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from proctor.cli.output.text import harmless, one_line
@@ -46,11 +47,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Span]], numeric: Sequen
     return lines
 
 
+def fitted(text: Text) -> RenderableType:
+    """A line that has to wrap keeps its indentation."""
+    indent = len(text.plain) - len(text.plain.lstrip())
+    return Padding.indent(text[indent:], indent) if indent and not text.no_wrap else Group(text)
+
+
 def show(lines: Iterable[Text]) -> None:
     screen = console()
     for text in lines:
         if screen.is_terminal:
-            screen.print(text, no_wrap=text.no_wrap, overflow=text.overflow)
+            screen.print(fitted(text))
         else:
             print(text.plain)
     sys.stdout.flush()

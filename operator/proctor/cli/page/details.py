@@ -1,6 +1,7 @@
 """The sections of the report that say what failed, and what was run."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from xml.etree.ElementTree import Element
 
 from proctor.api.report import Outcome, Stage
@@ -30,6 +31,10 @@ def provenance(runs: Mapping[str, Record]) -> Iterator[Element]:
     yield table(["", *runs], (row(name, *(known[name] for known in facts)) for name in names))
 
 
+def _moment(time: datetime | None) -> str | None:
+    return f"{time:%Y-%m-%d %H:%M:%S} UTC" if time else None
+
+
 def _facts(record: Record) -> dict[str, str | None]:
     run, status, binding = record.run, record.run.status, record.run.binding
     tries = [past for result in record.results for past in result.tries]
@@ -48,14 +53,14 @@ def _facts(record: Record) -> dict[str, str | None]:
         "Parameters": "\n".join(f"{k} {v}" for k, v in run.spec.model.parameters.items())
         if run.spec.model
         else None,
-        "Judge": (judge.model or (official and official.model)) if judge and judged else None,
-        "Tokens": usage and f"{usage.input_tokens:,} in, {usage.output_tokens:,} out",
+        "Judge": judge.model or (official.model if official else None) if judge and judged else None,
+        "Tokens": f"{usage.input_tokens:,} in, {usage.output_tokens:,} out" if usage else None,
         "Departures": "\n".join(f"{item.type}: {item.message}" for item in status.departures) or "none",
         "Builds on": ", ".join(ancestor.name for ancestor in binding.lineage),
         "Step image": binding.step_image,
         "Agent image": binding.agent_image,
         "Task images": "\n".join(sorted({past.image_id for past in tries if past.image_id})),
         "Hardware": "\n".join(sorted(filter(None, machines))),
-        "Started": status.start_time and f"{status.start_time:%Y-%m-%d %H:%M:%S} UTC",
-        "Ended": status.completion_time and f"{status.completion_time:%Y-%m-%d %H:%M:%S} UTC",
+        "Started": _moment(status.start_time),
+        "Ended": _moment(status.completion_time),
     }

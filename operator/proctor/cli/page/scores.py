@@ -45,7 +45,9 @@ def _card(name: str, record: Record) -> Element:
 
 
 def comparisons(records: list[Record]) -> Iterator[Element]:
-    for pair in against_first(records):
+    for pair in against_first(
+        [record for record in records if record.catalog.suite == records[0].catalog.suite]
+    ):
         yield tag("p", tag("strong", f"{pair.run} against {pair.baseline}: "), verdict(pair))
         yield bullets((f"Not like for like: {warning}" for warning in pair.warnings), "caveats")
 

@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from proctor import benchmarks
-from proctor.benchmarks.interface import Graded
 from proctor.cli.output.text import counted, some_of
 from proctor.cli.record.record import Record
 
@@ -33,13 +31,8 @@ class Comparison:
 
 def task_scores(record: Record) -> dict[str, float | None]:
     """The score of a run of each task alone, so that the benchmark's own rule combines the attempts."""
-    aggregator, scores = benchmarks.aggregator(record.catalog.format), {}
-    for task, attempts in record.attempts.items():
-        alone = record.catalog.model_copy(update={"tasks": [record.tasks[task]]})
-        graded = [result and Graded(result.outcome, result.score, result.reason) for result in attempts]
-        board = aggregator.aggregate(alone, record.run.spec, {task: graded})
-        scores[task] = board.metrics.get("score") if board.final else None
-    return scores
+    boards = {name: record.rescored(only=task) for name, task in record.tasks.items()}
+    return {name: board.metrics.get("score") if board.final else None for name, board in boards.items()}
 
 
 def against_first(records: list[Record]) -> list[Comparison]:

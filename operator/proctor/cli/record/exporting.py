@@ -38,7 +38,7 @@ def _copy_files(record: Record, folder: Path, fetch: Fetch, diagnostics: bool) -
     places = [(result, folder / layout.trial_path(record, result)) for result in record.results]
     wanted: dict[str, Path] = {}
     for result, trial in places:
-        wanted |= trials.stored_files(result, record.tasks[result.task], trial, diagnostics)
+        wanted |= trials.stored_files(record, result, trial, diagnostics)
     fetch(wanted, folder)
     losses = []
     for result, trial in places:

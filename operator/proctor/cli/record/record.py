@@ -46,12 +46,14 @@ class Record:
         numbers = range(1, self.run.spec.attempts + 1)
         return {task: [found.get((task, number)) for number in numbers] for task in self.tasks}
 
-    def rescored(self) -> Scoreboard:
+    def rescored(self, only: Task | None = None) -> Scoreboard:
+        """By the benchmark's own rule: the whole run, or as if it had only one task."""
+        catalog = self.catalog.model_copy(update={"tasks": [only]}) if only else self.catalog
         graded = {
-            task: [result and Graded(result.outcome, result.score, result.reason) for result in attempts]
-            for task, attempts in self.attempts.items()
+            task: [Graded(r.outcome, r.score, r.reason) if r else None for r in self.attempts[task]]
+            for task in ([only.id] if only else self.tasks)
         }
-        return benchmarks.aggregator(self.catalog.format).aggregate(self.catalog, self.run.spec, graded)
+        return benchmarks.aggregator(catalog.format).aggregate(catalog, self.run.spec, graded)
 
     @property
     def agent(self) -> str:

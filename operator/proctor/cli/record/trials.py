@@ -3,8 +3,8 @@
 import uuid
 from pathlib import Path
 
+from proctor import benchmarks
 from proctor.api.base import Json
-from proctor.api.catalog import Task
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec, Try
 from proctor.cli.record.folder import trial_path, write_json
@@ -21,16 +21,17 @@ def last_try(result: ResultSpec, stage: Stage) -> Try | None:
     return next((past for past in reversed(result.tries) if past.stage is stage), None)
 
 
-def stored_files(result: ResultSpec, task: Task, trial: Path, diagnostics: bool) -> dict[str, Path]:
+def stored_files(record: Record, result: ResultSpec, trial: Path, diagnostics: bool) -> dict[str, Path]:
     """Stored paths, and their places in the trial. An inherited try's are in an earlier run's folder."""
-    wanted = {}
+    wanted, task = {}, record.tasks[result.task]
+    kept = benchmarks.exporter(record.catalog.format).DIAGNOSTICS
     for past in result.tries:
         if not past.files:
             continue
         place = trial if past is last_try(result, past.stage) else trial / "tries" / Path(past.files).name
         logs = _AGENT_LOGS if past.stage is Stage.SOLVE else {}
         if diagnostics and (past.stage is Stage.VERIFY or task.shared):
-            logs = logs | {"verifier": "verifier"}
+            logs = logs | {"verifier": "verifier"} | {name: f"verifier/{name}" for name in kept}
         for stored, local in logs.items():
             wanted[f"{past.files}/{LOGS_FOLDER}/{stored}"] = place / local
         if past is _submitting_try(result):

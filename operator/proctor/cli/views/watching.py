@@ -23,9 +23,8 @@ def _redraw(sights: Iterator[Sight], screen: Console) -> Sight:
     with Live(console=screen, auto_refresh=False) as live:
         for sight in sights:
             found, now = troubles(sight.run, sight.results), datetime.now(UTC)
-            live.update(
-                Group(*progress_view(sight.run, found, _active(sight), now, screen.height)), refresh=True
-            )
+            lines = progress_view(sight.run, found, _active(sight), now, screen.height)
+            live.update(Group(*map(terminal.fitted, lines)), refresh=True)
     return sight
 
 

@@ -1,0 +1,175 @@
+"""The command line against a real API server and operator."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.support import command_line
+from tests.support.catalogs import catalog, task
+from tests.support.kube import key_of, resource, secret
+from tests.support.kubelet import fault, succeed
+from tests.support.manifests import BENCHMARK, MISTAKES, RUN
+from tests.support.scripted_site import AGENT
+
+
+def proctor(site, *arguments):
+    return command_line.proctor("--kubeconfig", site.kubeconfig, *arguments, "-n", site.namespace)
+
+
+def first_screen(done):
+    return "\n".join(done.stdout.splitlines()[:12])
+
+
+def kubeconfig_with(site, tmp_path, part, **changes):
+    config = yaml.safe_load(site.kubeconfig.read_text())
+    entry = config[f"{part}s"][0]
+    entry[part] = changes if part == "user" else entry[part] | changes
+    (tmp_path / part).write_text(json.dumps(config))
+    return tmp_path / part
+
+
+def test_watch_tells_ci_how_a_run_ended(site):
+    def script(pod):
+        if (pod.run, pod.task) == ("broken", "t1"):
+            pod.finish(fault("StartFailed", "the disk is full"))
+        else:
+            succeed(pod, 0.5)
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(2))
+    site.run("good")
+    site.run("broken", retries={"limit": 0})
+    good = proctor(site, "watch", "good", "--fail-under", "score=50")
+    assert (good.returncode, "Succeeded 2/2; 2 scored; score 50" in good.stdout) == (0, True)
+    assert "\x1b" not in good.stdout
+    low = proctor(site, "watch", "evaluationrun.proctor.dev/good", "--fail-under", "score=50.01")
+    assert (low.returncode, low.stderr) == (3, "score is 50.0, which is under 50.01\n")
+    assert "it has passRatePercent, score" in proctor(site, "watch", "good", "--fail-under", "scor=1").stderr
+    broken = proctor(site, "watch", "broken")
+    assert broken.returncode == 1
+    for said in (broken.stdout, first_screen(proctor(site, "results", "broken"))):
+        assert "StartFailed: 1 attempt InfrastructureFailed (t1)\n  the disk is full" in said
+    assert "broken is not final" in proctor(site, "compare", "good", "broken").stdout
+
+
+def test_watch_shows_each_running_task_with_its_phase(site):
+    site.kubelet.script = lambda pod: pod.start()
+    site.add_benchmark(catalog(1))
+    site.run()
+    command = [sys.executable, "-m", "proctor.cli", "watch", "run", "-n", site.namespace]
+    with subprocess.Popen(
+        command, env={"KUBECONFIG": site.kubeconfig}, stdout=subprocess.PIPE, text=True
+    ) as watch:
+        for role, phase in (("solve", "solving"), ("verify", "verifying")):
+            assert any(line.endswith(f"t0: {phase}\n") for line in watch.stdout)
+            succeed(site.await_pods(1, role)[0])
+        assert "final" in watch.stdout.read()
+    assert watch.returncode == 0
+
+
+def test_the_cause_of_a_stuck_run_is_on_the_first_screen(site):
+    def script(pod):
+        if pod.run == "bad-image":
+            pod.wait("preflight", "ImagePullBackOff", 'Back-off pulling image "pyton"')
+        elif pod.role == "solve":
+            pod.finish(fault("ModelKeyRejected", "answered 401"))
+
+    def model(secret_name):
+        return {"name": "m", "baseURL": "http://127.0.0.1:9/v1", "apiKeyFrom": key_of(secret_name, "apiKey")}
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(["cpu", task("gpu", gpus=1)]))
+    site.apply(secret("model", API_KEY="made-up"))
+    site.run("bad-image", tasks={"ids": ["cpu"]}, model=model("absent"))
+    site.run("no-gpu", tasks={"ids": ["gpu"]})
+    site.run("wrong-key", tasks={"ids": ["cpu"]}, model=model("model"))
+    site.run("unbound", benchmark="sweet")
+    causes = {
+        "bad-image": ("ImagePullFailed", 'pulling image "pyton"'),
+        "no-gpu": ("NoMatchingNode", "no node has 1 nvidia.com/gpu"),
+        "wrong-key": ("ModelKeyRejected", "answered 401"),
+        "unbound": ("BenchmarkNotFound", "no Benchmark sweet"),
+    }
+    for run, (reason, words) in causes.items():
+        site.await_reason(run, reason)
+        assert words in first_screen(proctor(site, "results", run))
+    done = proctor(site, "doctor", "-o", "json")
+    problems = "\n".join(
+        f["message"] + f["cure"] for f in json.loads(done.stdout) if f["verdict"] == "problem"
+    )
+    assert done.returncode == 1
+    assert all(words in problems for _, words in causes.values())
+    assert "Secret absent, which does not exist" in problems
+    assert "has no key apiKey" in problems
+    assert "which run no-gpu needs" in problems
+    assert "no Deployment of the operator" in problems  # here it is a process
+
+
+def test_tasks_previews_a_runs_selection_and_cost(site, tmp_path):
+    tasks = [task("small", 3540), task("large", 7140, gpus=2, cpu=4), task("judged", needs_judge=True)]
+    site.add_benchmark(catalog(tasks))
+    site.await_indexed("suite")
+    listed = json.loads(proctor(site, "tasks", "suite", "-o", "json").stdout)
+    assert [row["id"] for row in listed] == ["small", "large", "judged"]
+
+    def preview(**spec):
+        manifest = resource(
+            "EvaluationRun", "run", {"benchmarkRef": {"name": "suite"}, "agent": AGENT} | spec
+        )
+        (tmp_path / "run.yaml").write_text(yaml.safe_dump(manifest))
+        return proctor(site, "tasks", "-f", tmp_path / "run.yaml")
+
+    chosen = preview(tasks={"exclude": ["j*"]}, attempts=3)
+    assert "2 of 3 tasks, 3 attempts each: at most 27.00 CPU-hours and 12.00 GPU-hours" in chosen.stdout
+    assert (chosen.returncode, preview().returncode) == (0, 1)
+    assert "would not start: JudgeMissing" in preview().stderr
+    assert "did you mean 'large'" in preview(tasks={"ids": ["lagre"]}).stderr
+
+
+def test_the_api_server_refuses_what_validate_refuses(site, tmp_path):
+    for number, manifest in enumerate([*(manifest for manifest, _ in MISTAKES), RUN, BENCHMARK]):
+        (tmp_path / f"{number:03}.json").write_text(json.dumps(manifest))
+    done = site.kubectl("create", "--dry-run=server", "--output=name", "-f", tmp_path, check=False)
+    assert done.stdout.split() == ["evaluationrun.proctor.dev/run", "benchmark.proctor.dev/suite"]
+
+
+def test_the_context_gives_the_namespace_and_a_wrong_name_gets_the_nearest(site, tmp_path, monkeypatch):
+    site.run("my-model")
+    monkeypatch.setenv(
+        "KUBECONFIG", str(kubeconfig_with(site, tmp_path, "context", namespace=site.namespace))
+    )
+    assert "did you mean my-model?" in command_line.proctor("results", "my-modle").stderr
+    assert "check -n" in command_line.proctor("-n", "elsewhere", "results", "my-model").stderr
+    assert "get-contexts" in command_line.proctor("results", "my-model", "--context", "none").stderr
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["watch", "run"]])
+def test_a_cluster_that_cannot_be_used_gives_one_line(site, tmp_path, command):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        away = kubeconfig_with(
+            site, tmp_path, "cluster", server=f"https://127.0.0.1:{closed.getsockname()[1]}"
+        )
+        stranger = kubeconfig_with(site, tmp_path, "user", token="made-up")
+        for file, words in (
+            (away, "cannot reach"),
+            (stranger, "log in again"),
+            (tmp_path / "none", "no kubeconfig"),
+        ):
+            done = command_line.proctor(*command, "--kubeconfig", file)
+            assert (done.returncode, words in done.stderr, done.stderr.count("\n")) == (2, True, 1)
+
+
+def test_doctor_lists_what_the_user_may_not_do(site, tmp_path):
+    site.kubectl("create", "serviceaccount", "nobody")
+    token = site.kubectl("create", "token", "nobody").stdout.strip()
+    limited = ("--kubeconfig", kubeconfig_with(site, tmp_path, "user", token=token), "-n", site.namespace)
+    done = command_line.proctor("doctor", *limited)
+    assert done.returncode == 1
+    assert done.stdout.startswith("problem permissions: for reading results you lack: get benchmarks")
+    assert "unknown GPUs: not checked" in done.stdout
+    assert "is forbidden" in command_line.proctor("results", "run", *limited).stderr

@@ -1,0 +1,84 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import catalogs
+from tests.support.command_line import proctor
+from tests.support.records import export, record, result
+
+HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/] :smile: \u202e"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    failed = result("=cmd()", outcome="VerifierFailed", reason="NoReward", message=f" @SUM(1) {HOSTILE}")
+    results = [*(result(f"t{number}", 0.9991) for number in range(60)), failed]
+    export(record(results, catalogs.catalog([*(ended.task for ended in results), "late"])), tmp_path / "out")
+    return tmp_path / "out"
+
+
+def test_what_is_missing_and_why_comes_before_the_rows(folder):
+    printed = proctor("results", folder).stdout
+    first_screen = "\n".join(printed.splitlines()[:12])
+    assert "NoReward: 1 attempt VerifierFailed (=cmd())" in first_screen
+    assert "proctor logs run TASK --verify" in first_screen
+    assert "not final" in first_screen
+    assert "0.9991" in printed
+    assert "late    no result yet" in printed
+
+
+@pytest.mark.parametrize("terminal", ["0", "1"])
+def test_a_message_cannot_drive_the_terminal(folder, monkeypatch, terminal):
+    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    printed = proctor("results", folder).stdout
+    assert r"\x1b]0;owned\x07\x1b[2J[bold red]loud[/] :smile: \u202e" in printed
+    assert ("\x1b[" in printed) == (terminal == "1")
+
+
+def test_csv_has_a_row_per_attempt_and_no_formula(folder):
+    rows = {
+        row["task"]: row
+        for row in csv.DictReader(io.StringIO(proctor("results", folder, "-o", "csv").stdout))
+    }
+    assert len(rows) == 62
+    assert (rows["t0"]["score"], rows["late"]["score"], rows["'=cmd()"]["score"]) == ("0.9991", "", "")
+    assert rows["'=cmd()"]["message"].startswith("' @SUM(1) \\x1b")
+
+
+def test_json_is_exact(folder):
+    document = json.loads(proctor("results", folder, "-o", "json").stdout)
+    assert (document["final"], document["counts"]["passed"]) == (False, 60)
+    assert document["problems"][0]["message"].endswith(HOSTILE)
+    assert [row["score"] for row in document["results"][-3:]] == [0.9991, None, None]
+
+
+def test_a_damaged_or_missing_folder_is_named(folder):
+    (folder / "proctor/results.json").write_text("[{")
+    assert "is not as `proctor export` wrote it" in proctor("results", folder).stderr
+    assert "is not a folder that `proctor export` wrote" in proctor("results", folder / "none").stderr
+
+
+def test_a_closed_pipe_is_no_error(folder):
+    command = [sys.executable, "-m", "proctor.cli", "results", folder, "-o", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_commands_that_need_no_cluster_do_not_import_its_client(folder):
+    def imports(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "proctor.cli", *arguments]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+    assert not imports("--help") & {"pydantic", "kubernetes", "yaml"}
+    offline = imports("report", folder, "-o", folder / "page.html") | imports(
+        "validate", folder / "proctor/run.yaml"
+    )
+    assert "pydantic" in offline
+    assert not offline & {"kubernetes", "aiohttp", "botocore"}
