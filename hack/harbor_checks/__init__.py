@@ -1,0 +1,1 @@
+"""Checks against other people's agents and datasets, on the local cluster. See docs/harbor.md."""
