@@ -31,7 +31,7 @@ ROLE = "reader"
 _START_SECONDS = 300
 _LIFE_SECONDS = 4 * 3600  # ends a Pod whose CLI was killed outright
 _MAX_FILES = 5_000_000
-_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
+_RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 _READ = [("command", word) for word in ("python", "-m", "proctor.steps.read")]
 _EXEC = "exec?" + urlencode([*_READ, *((stream, "true") for stream in ("stdin", "stdout", "stderr"))])
 
