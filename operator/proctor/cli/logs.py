@@ -43,7 +43,8 @@ def logs(
         if attempt > found.spec.attempts:
             raise ProctorError("Usage", f"--attempt is at most {found.spec.attempts} in this run")
         key = AttemptKey(_task_named(task, record.tasks), attempt)
-        chunks = output(cluster, found, key, Stage.VERIFY if verify else Stage.SOLVE, follow)
+        stage = Stage.VERIFY if verify else Stage.SOLVE
+        chunks = output(cluster, found, record.tasks[key.task].shared, key, stage, follow)
         for text in codecs.iterdecode(chunks, "utf-8", errors="replace"):
             print(harmless(re.sub(r"\r\n?", "\n", re.sub(_COLOURS, "", text))), end="", flush=True)
 

@@ -26,7 +26,9 @@ from proctor.storage.layout import LOGS_FOLDER
 _FILES = {Stage.SOLVE: paths.AGENT_OUTPUT, Stage.VERIFY: paths.VERIFIER_OUTPUT}
 
 
-def output(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, follow: bool) -> Iterator[bytes]:
+def output(
+    cluster: Cluster, run: Run, shared: bool, key: AttemptKey, stage: Stage, follow: bool
+) -> Iterator[bytes]:
     """Of the latest try. With `follow`, waits for one that has yet to start."""
     while True:
         pods = [p.pod for p in task_pods(cluster, run) if (p.task, p.attempt, p.stage) == (*key, stage)]
@@ -34,7 +36,9 @@ def output(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, follow: bo
             return _live(cluster, pods[-1].name, follow)
         tries, over = _tries(cluster, run, key, stage)
         if over:
-            return _stored(cluster, run, key, stage, tries)
+            # Under Shared isolation the solve Job has the verifier's output too.
+            own = [past for past in tries if shared or past.stage is stage]
+            return _stored(cluster, run, key, stage, own, tries)
         if not follow:
             causes = [f"{trouble.reason}: {trouble.message}" for trouble in troubles(run, [])]
             cause = f" ({causes[0]})" if causes else ""
@@ -59,9 +63,9 @@ def _tries(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage) -> tuple[l
     return [], run.status.phase.ended
 
 
-def _stored(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, tries: list[Try]) -> Iterator[bytes]:
-    # Under Shared isolation the solve Job has the verifier's output too.
-    own = [past for past in tries if past.stage is stage] or [past for past in tries if past.outcome]
+def _stored(
+    cluster: Cluster, run: Run, key: AttemptKey, stage: Stage, own: list[Try], tries: list[Try]
+) -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "output")
         if folder := next((past.files for past in reversed(own) if past.files), None):
