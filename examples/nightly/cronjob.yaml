@@ -42,7 +42,7 @@ spec:
           - action: FailJob
             onExitCodes: {containerName: watch, operator: In, values: [1, 3]}
           - action: Ignore
-            onPodConditions: [{type: DisruptionTarget}]
+            onPodConditions: [{type: DisruptionTarget, status: "True"}]
       template:
         spec:
           serviceAccountName: nightly
