@@ -19,31 +19,29 @@ SEED = int(os.environ.get("CHAOS_SEED", 1))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 1))
 
 
-def inject(world, lane, dice):
-    names = dice.sample(list(lane), len(lane))
-    for name in names:
-        print(time.strftime("%X"), name, flush=True)
-        lane[name](world, dice)
-        time.sleep(dice.uniform(0, 1))
-    return names
+def inject(world, position, injected):
+    """One lane: all of its faults in a seeded order, again and again until there have been enough."""
+    dice = random.Random(f"{SEED} {position}")
+    for round_number in count():
+        lane = faults.lanes(round_number)[position]
+        for name in dice.sample(list(lane), len(lane)):
+            if round_number and len(injected) >= FAULTS:
+                return
+            print(f"{time.strftime('%X')} {name}\n", end="", flush=True)
+            lane[name](world, dice)
+            injected.append(name)
+            time.sleep(dice.uniform(0, 1))
 
 
 def storm(world, pool):
-    injected = Counter()
+    injected = []
     world.kubelet.pace, world.feeding = 1, True
-    for number in count():
-        lanes = [
-            pool.submit(inject, world, lane, random.Random(f"{SEED} {number} {position}"))
-            for position, lane in enumerate(faults.lanes(number))
-        ]
-        injected.update(name for lane in lanes for name in lane.result())
-        if injected.total() >= FAULTS:
-            break
-    if number:  # the operator takes over a minute to notice, so the short form leaves this one out
+    list(pool.map(lambda position: inject(world, position, injected), range(len(faults.lanes(0)))))
+    if FAULTS > 1:  # the operator takes a minute to notice, so the short form leaves this one out
         world.await_write()
         world.proxy.silence_watches()
         world.add_run("final")
-        injected["silence the watches for good"] += 1
+        injected.append("silence the watches for good")
     world.kubelet.pace, world.feeding = 0, False
     return injected
 
@@ -72,15 +70,15 @@ def test_no_fault_loses_work_or_changes_a_score(tmp_path):
         settle(world)
 
         invariants.check_results_are_single_and_unchanged(world)
-        invariants.check_tries(world)
         alike = invariants.check_metrics(world, undisturbed)
         tries = [past for run in world.runs for r in world.site.results(run).values() for past in r["tries"]]
-        print(f"{injected.total()} faults of {len(injected)} kinds, seed {SEED}")
+        print(f"{len(injected)} faults, seed {SEED}: {dict(Counter(injected))}")
         print(
             f"{len(world.runs)} runs, {alike} with undisturbed metrics; {len(world.result_versions)} attempts"
         )
         print(f"{len(tries)} tries: {dict(Counter(past['reason'] for past in tries).most_common())}")
         print(f"answers {dict(world.proxy.seen)}; the operator exited {world.operator.own_exits} times")
+        invariants.check_tries(world)
         invariants.check_nothing_is_left(world)
         assert not world.errors, world.errors[0]
         assert "will be tried again\nTraceback" not in world.operator.log.read_text()

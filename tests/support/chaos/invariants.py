@@ -23,7 +23,9 @@ def check_tries(world):
         for task, result in world.site.results(run).items():
             own = [life for life in lives if (life.run, life.task) == (run, task)]
             story = [(life.job, life.deed, life.struck) for life in own], result["tries"]
-            off_record = Counter(life.job for life in own) - Counter(past["job"] for past in result["tries"])
+            named = " ".join(past["message"] for past in result["tries"])
+            ran = Counter(life.job for life in own if f"also got Pod {life.name}," not in named)
+            off_record = ran - Counter(past["job"] for past in result["tries"])
             assert not off_record, f"a try is not on record: {story}"
             for life in [life for life in own if life.role == "solve"][:-1]:
                 assert life.deed != "saved", f"a saved submission was solved again: {story}"

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from proctor.api.result import ResultSpec, Try
 from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.pods import Interruption, Pod
 from proctor.controller.observed.scene import Scene
 from proctor.controller.observed.tickets import Ticket
 from proctor.controller.reconcile.roster import lost_jobs
@@ -57,3 +58,13 @@ def test_a_sum_past_the_largest_float_ends_the_run_with_a_reason(bound_run):
     status = status_of(snapshot, decide(snapshot), [])
     assert (status.phase, status.final, status.metrics) == ("Failed", False, {})
     assert "too large" in status.conditions[0].message
+
+
+def test_a_second_pod_of_a_job_is_named_on_its_try_and_blamed_on_no_queue(bound_run):
+    job = Job("job", "uid", NOW, ticket=Ticket(task="t0", attempt=1, stage="solve"))
+    first = Pod("first", "1", "uid", NOW, phase="Failed", interruption=Interruption(NOW, "deleted"))
+    scene = Scene(NOW, [job], {"uid": [first, Pod("second", "2", "uid", NOW)]})
+    [retry] = decide(replace(snapshot_of(bound_run(), catalog(1)), scene=scene)).actions
+    [ended] = retry.ticket.earlier
+    assert ended.reason == "Disrupted"
+    assert "also got Pod second" in ended.message

@@ -37,7 +37,7 @@ def verdict(job: Job, stage: Stage, scene: Scene) -> Report | None:
         return None
     if _ended_by_itself(pod):
         return _own_ending(pod, stage)
-    if preempted:
+    if preempted and job.generation > 1:  # no queue has had a hand in a Job that was never edited
         return _preemption()
     if pod.gone and not (pod.ended or pod.interruption):  # it ended and went between two watches
         return _unseen_end(job, stage)

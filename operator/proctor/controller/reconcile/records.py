@@ -30,7 +30,7 @@ def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at:
         job=job.name,
         outcome=report.outcome,
         reason=report.reason,
-        message=clip(report.message),
+        message=clip("; ".join(filter(None, [*_extra_pods(job, scene), report.message]))),
         score=report.score,
         details=report.details if report.outcome is not Outcome.INFRASTRUCTURE_FAILED else {},
         created_at=job.created_at,
@@ -43,6 +43,13 @@ def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at:
         files=try_folder(folder, ticket.stage, ticket.number, job.uid) if may_have_files else None,
         submission_digest=report.digest,
     )
+
+
+def _extra_pods(job: Job, scene: Scene) -> list[str]:
+    """Even with no retries allowed, the Job controller now and then replaces a deleted Pod."""
+    return [
+        f"the Job also got Pod {pod.name}, which does not count" for pod in scene.pods.get(job.uid, ())[1:]
+    ]
 
 
 def _last_sign_of_life(job: Job, pod: Pod | None) -> datetime:
