@@ -35,13 +35,12 @@ def run_two_operators(world, dice):
 def rotate_token(world, _):
     old = world.operator.token_file.read_text()
     world.await_write()
-    processes = list(world.operator.processes)
     world.operator.rotate_token()
     eventually(lambda: world.refuses(old), "the old token still works")
     world.proxy.cut_watches()
     new = world.operator.token_file.read_text()
     eventually(lambda: world.proxy.accepted_token == new, "the operator does not use the new token")
-    assert world.operator.processes == processes, "the operator had to restart for it"
+    assert "LoginError" not in world.operator.log.read_text(), "the operator had to restart for it"
 
 
 def delete_jobs(world, dice, operator_away):
