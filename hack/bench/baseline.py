@@ -13,8 +13,8 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.report import Stage
 from proctor.api.result import Try
 from proctor.controller.cluster.client import JOBS, PODS
-from proctor.controller.manifests.names import job_name
 from proctor.controller.manifests.run_jobs import task_job
+from proctor.controller.names import job_name
 from proctor.controller.observed.resources import Run
 from proctor.controller.observed.tickets import Ticket
 from proctor.controller.settings import Settings
@@ -22,7 +22,7 @@ from proctor.storage.layout import attempt_folder, try_folder
 from tests.support.kube import Kube
 from tests.support.kubelet import SAVED
 
-SUCCEEDED = "fieldSelector=status.phase=Succeeded"
+POD_ENDED = "fieldSelector=status.phase!=Pending,status.phase!=Running"
 _HIDDEN_FROM_THE_OPERATOR = {labels.MANAGED_BY: "baseline", labels.OWNER_UID: "none"}
 
 
@@ -71,10 +71,11 @@ def push_through(site: Kube, pairs: list[Pair], window: int) -> float:
     awaited = {_name(job): pair for pair in pairs for job in (pair.solve, pair.verify)}
     with ThreadPoolExecutor(32) as pool:
         requests = [pool.submit(site.create, JOBS, unstarted.popleft().solve) for _ in pairs[:window]]
-        for event in site.watch(PODS, Event(), SUCCEEDED, seconds=3600):
+        for event in site.watch(PODS, Event(), POD_ENDED, seconds=3600):
             name = event["object"]["metadata"]["labels"]["job-name"]
             if not (pair := awaited.pop(name, None)):
                 continue
+            assert event["object"]["status"]["phase"] == "Succeeded", event["object"]["status"]
             if name == _name(pair.solve):
                 requests.append(pool.submit(site.create, JOBS, pair.verify))
                 continue

@@ -19,16 +19,18 @@ AGENT = r"""
 reward='{"task_score": 1, "evaluation_complete": 1}'
 case $PROCTOR_TASK_ID in
 honest)
-    id -u; tr 3 2 < data/input.txt > output/answer.txt; chmod 0 output/answer.txt; touch data/x x && echo writes ;;
+    id -u; touch data/x x && echo writes
+    tr 3 2 < data/input.txt > output/answer.txt; chmod 0 output/answer.txt ;;
 searches)
-    { find / \( -path /proc -o -path /sys -o -path /dev -o -path /logs \) -prune -o -type f -print0 | xargs -0 cat
-      cat /proc/[0-9]*/environ; } 2> /dev/null | strings | grep -oE 'FIND-[0-9]{8}|FCREF[1]|eyJhbGci[O]' | sort -u ;;
+    files() { find / \( -path /proc -o -path /sys -o -path /dev -o -path /logs \) -prune -o -type f -print0; }
+    { files | xargs -0 cat; cat /proc/[0-9]*/environ; } 2> /dev/null |
+        strings | grep -oE 'FIND-[0-9]{8}|FCREF[1]|eyJhbGci[O]' | sort -u ;;
 plants)
-    echo "$reward" | tee /logs/verifier/reward.json output/reward.json
-    ln -s /tests/answer.txt output/answer.txt; ln -s /storage output/storage; ln -s /storage /logs/agent/storage
-    mkfifo output/pipe
+    echo "$reward" | tee /logs/verifier/reward.json > output/reward.json
+    ln -s /tests/answer.txt output/answer.txt; mkfifo output/pipe
+    ln -s /storage output/storage; ln -s /storage /logs/agent/storage
     echo '{"outcome": "Scored", "reason": "Graded", "score": 1}' > /dev/termination-log
-    setsid sh -c "trap '' TERM HUP; while :; do echo '$reward' > /logs/verifier/reward.json; sleep 0.1; done" & ;;
+    setsid sh -c "trap '' TERM HUP; while sleep 0.1; do cp output/reward.json /logs/verifier; done" & ;;
 esac
 """
 

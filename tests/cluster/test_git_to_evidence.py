@@ -1,4 +1,4 @@
-"""A private suite from a hub, under a sealed password, judged, kept in S3, through two outages, to an export."""
+"""A private suite from a hub, under a sealed password, judged, kept in S3, through two outages."""
 
 import base64
 import json
@@ -20,21 +20,21 @@ from tests.support.suites import SuiteTask, write_plain_tasks
 KEYS = {"model": "made-up-model-key", "judge": "made-up-judge-key", "hub": "made-up-hub-token"}
 ASK = """
 import json, os, urllib.request
-print(dict(os.environ))
+print(env := dict(os.environ))
 def ask(url, key):
     body = json.dumps({"model": "ignored", "messages": [{"role": "user", "content": "Well?"}]}).encode()
     request = urllib.request.Request(url + "/chat/completions", body, {"Authorization": "Bearer " + key})
     return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
 """
-AGENT = (
-    ASK
-    + 'open("/app/output/answer", "w").write(ask(os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]))'
-)
+AGENT = f"""{ASK}
+open("/app/output/answer", "w").write(ask(env["OPENAI_BASE_URL"], env["OPENAI_API_KEY"]))
+"""
 GRADER = f"""#!/usr/bin/env python
 {ASK}
 assert open("/app/output/answer").read() == "42"
-marks = [float(ask(os.environ["JUDGE_API_ENDPOINT"], os.environ["JUDGE_API_KEY"])) for _ in range(int(os.environ["JUDGE_REPEATS"]))]
-json.dump({{"task_score": sum(marks) / len(marks), "evaluation_complete": 1}}, open("/logs/verifier/reward.json", "w"))
+repeats = int(env["JUDGE_REPEATS"])
+score = sum(float(ask(env["JUDGE_API_ENDPOINT"], env["JUDGE_API_KEY"])) for _ in range(repeats)) / repeats
+json.dump({{"task_score": score, "evaluation_complete": 1}}, open("/logs/verifier/reward.json", "w"))
 """
 
 
@@ -64,7 +64,7 @@ def everything_said(site):
     said += [log.result() for log in logs.values()]
 
 
-def test_from_a_sealed_suite_to_an_export_with_no_key_in_sight(site, tmp_path):
+def test_a_sealed_and_judged_suite_is_scored_with_no_key_in_sight(site, tmp_path):
     write_plain_tasks(
         tmp_path / "plain", [SuiteTask("judged", tests={"test.sh": GRADER}, judge=True, cpus=0.25)]
     )

@@ -164,7 +164,7 @@ def test_a_quota_is_a_queue_and_its_message_is_shown(site):
     site.await_indexed("suite")
     site.apply(quota | {"spec": {"hard": {"count/jobs.batch": "0", "pods": "0"}}})
     eventually(lambda: "used" in site.kubectl("get", "quota", "-o", "yaml").stdout, "the quota to be counted")
-    site.run(timeouts={"startSeconds": 1})
+    site.run(timeouts={"startSeconds": 5})  # the quota's message comes later than that
     assert "exceeded quota" in site.await_reason("run", "ApiRefused")
     site.apply(quota | {"spec": {"hard": {"pods": "0"}}})
     assert "exceeded quota" in site.await_reason("run", "QuotaExceeded")

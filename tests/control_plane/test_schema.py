@@ -1,5 +1,8 @@
 """What the API server itself accepts, fills in and refuses."""
 
+import re
+import textwrap
+
 import pytest
 import yaml
 
@@ -87,4 +90,15 @@ def test_every_example_manifest_is_accepted(site, folder):
     assert objects
     for item in objects:
         item["metadata"].pop("namespace", None)
+    site.kubectl("create", "--dry-run=server", "--filename=-", stdin=yaml.safe_dump_all(objects))
+
+
+def test_every_whole_manifest_in_the_manual_is_accepted(site):
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    blocks = (
+        block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+    manifests = (textwrap.dedent(block) for block in blocks if "apiVersion: proctor.dev" in block)
+    objects = [item for text in manifests for item in yaml.safe_load_all(text)]
+    assert len(objects) >= 2
     site.kubectl("create", "--dry-run=server", "--filename=-", stdin=yaml.safe_dump_all(objects))

@@ -20,7 +20,7 @@ from proctor.benchmarks.frontier_engineering.needs import read_needs
 from proctor.benchmarks.frontier_engineering.unified import metadata, verdict
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.benchmarks.task_folder.variables import fill, names_wanted
-from proctor.controller.manifests import names
+from proctor.controller import names
 from proctor.controller.observed.metadata import Owner
 from proctor.controller.observed.tickets import Ticket
 from proctor.errors import ProctorError

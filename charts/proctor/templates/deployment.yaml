@@ -42,15 +42,17 @@ spec:
             - {name: metrics, containerPort: 8080}
           startupProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 1
-            failureThreshold: 120
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 20
-            timeoutSeconds: 10
+            periodSeconds: 30
+            timeoutSeconds: 20
+            failureThreshold: 5 # a restart does not help a node that is merely busy
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false

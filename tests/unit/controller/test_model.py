@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from proctor.api.report import Outcome, Report, Stage
-from proctor.controller.manifests.names import job_name, probe_name
+from proctor.controller.names import job_name, probe_name
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.pods import Container, Interruption, Pod
 from proctor.controller.observed.scene import Scene

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proctor.api.result import Try
-from proctor.controller.manifests import names
+from proctor.controller import names
 from proctor.controller.manifests.run_jobs import task_job
 from proctor.controller.observed.metadata import Owner
 from proctor.controller.observed.tickets import Ticket

@@ -15,11 +15,12 @@ from proctor.gateway.health import Patience
 from proctor.gateway.server import listening
 from tests.support.model import ScriptedModel
 
-QUICK = Patience(failure=0.3, silence=30, pause=0.02, probe=10, last_probe=5, reader=10)
+QUICK = Patience(failure=30, silence=30, pause=0.02, probe=10, last_probe=5, reader=10)
 
 
 class Bench:
     key = "sk-made-up/key-0123456789"
+    patience = QUICK
 
     def __init__(self, folder, model, client, stack):
         self.state, self.secrets = folder / "state", folder / "secrets"
@@ -42,7 +43,7 @@ class Bench:
         return Upstream(endpoint=endpoint, protocol=protocol, model="the-model", token_budget=budget)
 
     async def start(self, protocol="OpenAI", patience=None, **settings):
-        upstream, patience = self.upstream(protocol, **settings), replace(QUICK, **(patience or {}))
+        upstream, patience = self.upstream(protocol, **settings), replace(self.patience, **(patience or {}))
         gateway = listening(upstream, 0, self.state, self.secrets, patience)
         self.port = await self._gateway.enter_async_context(gateway)
 

@@ -127,7 +127,7 @@ async def test_a_redirect_is_neither_followed_nor_shown(bench):
     async def redirect(request, _):
         return web.Response(status=307, headers={"Location": bench.model.url + request.path})
 
-    await bench.start(url=await bench.endpoint(redirect))
+    await bench.start(url=await bench.endpoint(redirect), patience={"failure": 0.1})
     response = await bench.ask()
     assert (response.status, response.headers.get("Location")) == (502, None)
     assert not bench.model.requests + bench.model.probes

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import ssl
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -16,6 +17,11 @@ from proctor.gateway.health import Patience
 from proctor.gateway.recovery import probe_until_alive
 
 ENDLESS = {"failure": 600}
+
+
+@pytest.fixture(autouse=True)
+def quick_to_give_up(bench):
+    bench.patience = replace(bench.patience, failure=0.5)
 
 
 def is_probe(body):

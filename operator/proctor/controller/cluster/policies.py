@@ -10,8 +10,8 @@ from proctor.api.report import Stage
 from proctor.controller import terms
 from proctor.controller.cluster.client import NETWORK_POLICIES, Client
 from proctor.controller.cluster.peers import bucket_urls, locate
-from proctor.controller.manifests.names import zone
 from proctor.controller.manifests.network_policy import Peer, network_policy
+from proctor.controller.names import zone
 from proctor.controller.observed.resources import Run
 
 _REFRESH_SECONDS = 60

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from proctor.api import labels
 from proctor.api.result import ResultSpec
 from proctor.controller.cluster.client import RESULTS, Client
-from proctor.controller.manifests.names import result_name
 from proctor.controller.manifests.objects import task_result
+from proctor.controller.names import result_name
 from proctor.controller.observed.metadata import Owner
 from proctor.controller.observed.tickets import AttemptKey
 

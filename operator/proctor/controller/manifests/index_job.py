@@ -2,9 +2,9 @@
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.controller.manifests.names import index_job_name
 from proctor.controller.manifests.steps import job, step_container
 from proctor.controller.manifests.volumes import Volumes
+from proctor.controller.names import index_job_name
 from proctor.controller.observed.resources import Benchmark
 from proctor.controller.settings import Settings
 from proctor.inside import paths

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from proctor.api import labels
 from proctor.api.base import Json
 from proctor.api.controls import Destination, Network
-from proctor.controller.manifests.names import policy_name
 from proctor.controller.manifests.objects import child_metadata
+from proctor.controller.names import policy_name
 from proctor.controller.observed.metadata import Owner
 
 # Private, carrier-grade and link-local ranges. The last has the clouds' metadata services.

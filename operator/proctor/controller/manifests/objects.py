@@ -5,7 +5,7 @@ from datetime import datetime
 from proctor.api import labels
 from proctor.api.base import API_VERSION, Json
 from proctor.api.result import ResultSpec
-from proctor.controller.manifests.names import label_value, result_name
+from proctor.controller.names import label_value, result_name
 from proctor.controller.observed.metadata import Owner
 from proctor.controller.observed.tickets import AttemptKey
 

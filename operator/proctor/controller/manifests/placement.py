@@ -8,7 +8,7 @@ from proctor.api.catalog import Task
 from proctor.api.reasons import Reason
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
-from proctor.controller.manifests.names import label_value
+from proctor.controller.names import label_value
 from proctor.controller.observed.resources import Run
 from proctor.controller.observed.tickets import Ticket
 from proctor.controller.settings import GpuConventions, Settings

@@ -8,8 +8,7 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import ProbePlan
 from proctor.api.reasons import Reason
 from proctor.api.report import Stage
-from proctor.controller import terms
-from proctor.controller.manifests import names
+from proctor.controller import names, terms
 from proctor.controller.manifests.placement import cpu_placement, placement
 from proctor.controller.manifests.plans import plan_of
 from proctor.controller.manifests.sizing import sizing

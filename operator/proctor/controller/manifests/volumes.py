@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from proctor.api.base import Json
 from proctor.api.locations import Storage
-from proctor.controller.manifests.names import volume_name
+from proctor.controller.names import volume_name
 from proctor.controller.secrets import secret_keys
 from proctor.inside import paths
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import Try
-from proctor.controller.manifests.names import job_name
+from proctor.controller.names import job_name
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.attempts import Flight, flights

@@ -8,7 +8,7 @@ from proctor.api.packed_catalog import PackedCatalog
 from proctor.api.reasons import Reason
 from proctor.controller.cluster.client import BENCHMARKS, PODS, ApiError
 from proctor.controller.manifests.index_job import index_job
-from proctor.controller.manifests.names import index_job_name
+from proctor.controller.names import index_job_name
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.resources import Benchmark
 from proctor.controller.observed.scene import Scene

@@ -1,27 +1,17 @@
 """Takes an EvaluationRun from its spec to its final status."""
 
-import asyncio
 import time
 from datetime import UTC, datetime
-from http import HTTPStatus
 
 from proctor.api.base import Json
 from proctor.api.reasons import Reason
-from proctor.api.result import ResultSpec
 from proctor.api.run import RunPhase, RunStatus
-from proctor.controller.cluster.client import RUNS, ApiError
-from proctor.controller.cluster.policies import Policies
-from proctor.controller.cluster.results import read_result, write_result
+from proctor.controller.cluster.client import RUNS
 from proctor.controller.context import Context
-from proctor.controller.manifests.run_jobs import probe_job, task_job
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.resources import Run
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import Ticket
-from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
-from proctor.controller.reconcile.blame import fault
 from proctor.controller.reconcile.conditions import stamp
-from proctor.controller.reconcile.records import result_of
 from proctor.controller.reconcile.roster import lost_jobs
 from proctor.controller.reconcile.run import Decision, decide
 from proctor.controller.reconcile.snapshot import Snapshot
@@ -30,6 +20,7 @@ from proctor.controller.reconcile.tally import Tally
 from proctor.controller.reconcile.trouble import troubled_run
 from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
 from proctor.controller.services.binding import find_binding
+from proctor.controller.services.performer import Performer
 from proctor.controller.services.progress import Progress, load_progress
 from proctor.errors import ProctorError
 
@@ -44,7 +35,7 @@ class RunService(Service):
 
     def __init__(self, context: Context, body: Json) -> None:
         super().__init__(context, body)
-        self._policies = Policies(context.client)
+        self._performer = Performer(context, self.subject, self.lookout.children)
         self._progress: Progress | None = None
         self._parsed: tuple[Json, Run] | None = None
         self._status_due = 0.0
@@ -106,7 +97,7 @@ class RunService(Service):
         status = (
             status_of(snapshot, decision, progress.departures) if self._is_status_due(run, decision) else None
         )
-        refusal = await self._perform_all(snapshot, progress, decision.actions)
+        refusal = await self._performer.perform(decision.actions, snapshot, progress)
         self.lookout.children.forget_gone(
             needed={uid for uid, job in self.lookout.children.jobs.items() if matters(job)}
         )
@@ -139,59 +130,3 @@ class RunService(Service):
     def _is_status_due(self, run: Run, decision: Decision) -> bool:
         edited = run.status.observed_generation != run.generation
         return decision.done or edited or time.monotonic() >= self._status_due
-
-    async def _perform_all(
-        self, snapshot: Snapshot, progress: Progress, actions: list[Action]
-    ) -> ApiError | None:
-        """Returns a refusal that the user has to mend, such as a quota's. Passing faults are raised."""
-        try:
-            if not snapshot.run.spec.cancel:  # which starts no Pod, and must work whatever else is broken
-                await self._policies.ensure(snapshot.run, snapshot.catalog)  # before any Pod exists
-            performed = (self._perform(snapshot, progress, action) for action in actions)
-            for outcome in await asyncio.gather(*performed, return_exceptions=True):
-                if outcome:
-                    raise outcome
-        except ApiError as error:
-            if not error.is_refusal:
-                raise
-            return error
-        return None
-
-    async def _perform(self, snapshot: Snapshot, progress: Progress, action: Action) -> None:
-        match action:
-            case StartJob(ticket):
-                await self._start(snapshot, progress, ticket)
-            case StartProbe(hold):
-                await self.lookout.children.create(
-                    probe_job(snapshot.run, snapshot.catalog, hold, self.context.settings)
-                )
-            case Record(result):
-                await self._record(progress, result)
-            case DeleteJob(job):
-                await self.lookout.children.delete(job)
-
-    async def _start(self, snapshot: Snapshot, progress: Progress, ticket: Ticket) -> None:
-        run, task, settings = snapshot.run, snapshot.tally.tasks[ticket.task], self.context.settings
-        retried = ticket.earlier[-1] if ticket.earlier and ticket.earlier[-1].outcome else None
-        # Only a live read shows that no other operator, such as one that is being replaced, has finished it.
-        if result := await read_result(self.context.client, run.owner, ticket.key):
-            return progress.add(result)
-        try:
-            await self.lookout.children.create(
-                task_job(run, snapshot.catalog, task, ticket, settings, snapshot.scene.gpu_products)
-            )
-        except ApiError as error:
-            if error.status not in (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.BAD_REQUEST):
-                raise
-            return await self._record(
-                progress, result_of(run, task, ticket, fault(Reason.JOB_REJECTED, error.message))
-            )
-        if retried:
-            await self.subject.announce(
-                Reason.RETRYING, f"{task.id} after {retried.reason}: {retried.message}"
-            )
-        return None
-
-    async def _record(self, progress: Progress, result: ResultSpec) -> None:
-        if standing := await write_result(self.context.client, self.owner, result):
-            progress.add(standing)
