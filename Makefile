@@ -72,10 +72,10 @@ lint: tools ## Check style, types, import direction, workflows and generated fil
 test: test-unit test-control-plane test-cluster ## Set everything up and run all three test tiers
 
 test-unit: tools ## Run the tests that need no cluster
-	$(PYTEST) tests/unit
+	$(PYTEST) tests/unit -n 2 --dist loadfile
 
 test-control-plane: tools ## Run the tests on a real control plane with scripted Pods
-	$(PYTEST) tests/control_plane
+	$(PYTEST) tests/control_plane -n 2 --dist loadfile
 
 chaos: tools ## Inject 200 faults while runs are in flight; SEED=n repeats an order of faults
 	CHAOS_FAULTS=200 CHAOS_SEED=$${SEED:-$$(date +%s)} $(PYTEST) -s tests/control_plane/test_chaos.py
