@@ -22,7 +22,7 @@ def measure(case: Callable[[], Json]) -> None:
     load_before = os.getloadavg()[0]
     with step(case.__name__):
         found = case()
-    figures = {key: round(value, 3) for key, value in found.items() if isinstance(value, float)}
+    figures = {key: value for key, value in found.items() if isinstance(value, float)}
     evidence = {key: value for key, value in found.items() if key not in figures}
     for key, value in figures.items():
         print(verdict(key, value), flush=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from hack.bench.baseline import Pair, job_pairs, push_through
+from hack.cluster.shell import step
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog
 from proctor.controller.cluster.client import PODS, RUNS
@@ -57,8 +58,9 @@ class Contest:
             sizes.append(len(json.dumps(status, separators=(",", ":"))))
             return status["phase"] in ENDED
 
-        self.site.patch(RUNS, name, {"spec": {"suspend": False}})
-        status = self.site.await_status(name, has_ended, seconds=_PATIENCE_SECONDS)
+        with step("  the operator"):
+            self.site.patch(RUNS, name, {"spec": {"suspend": False}})
+            status = self.site.await_status(name, has_ended, seconds=_PATIENCE_SECONDS)
         assert status["tasks"]["scored"] == len(self.catalog.tasks), status
         assert not status.get("retries"), status
         return Lap(time.monotonic() - started, max(sizes))
@@ -66,7 +68,8 @@ class Contest:
     def baseline_seconds(self, adapt: Callable[[Pair], Pair]) -> float:
         pairs = job_pairs(self.suspended_run(), self.catalog, self.settings)
         self._await_no_pods()
-        return push_through(self.site, [adapt(pair) for pair in pairs], self.spec["parallelism"])
+        with step("  the baseline"):
+            return push_through(self.site, [adapt(pair) for pair in pairs], self.spec["parallelism"])
 
     def suspended_run(self) -> Run:
         """A new run that is bound to its catalog. The baseline needs one too, for the builders."""

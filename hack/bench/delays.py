@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from hack.bench.baseline import SUCCEEDED
+from hack.bench.baseline import POD_ENDED
 from proctor.api import labels
 from proctor.controller.cluster.client import JOBS, PODS, Kind
 from tests.support.kube import Kube
@@ -15,7 +15,7 @@ from tests.support.kube import Kube
 def handover_delays(site: Kube) -> Iterator[list[float]]:
     """The list is filled, in seconds, when the block ends."""
     stopped = Event()
-    ends = _first_sightings(site, PODS, f"labelSelector={labels.ROLE}=solve&{SUCCEEDED}", stopped)
+    ends = _first_sightings(site, PODS, f"labelSelector={labels.ROLE}=solve&{POD_ENDED}", stopped)
     starts = _first_sightings(site, JOBS, f"labelSelector={labels.ROLE}=verify", stopped)
     delays: list[float] = []
     yield delays

@@ -1,8 +1,12 @@
 """Thrift and fairness, in counts. `make bench` has the timings."""
 
+import asyncio
 from datetime import datetime, timedelta
 
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS
+from proctor.controller.cluster.children import Children
+from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS, Client
+from proctor.controller.cluster.credentials import load_configuration
+from proctor.controller.observed.metadata import Owner
 from tests.support.catalogs import catalog
 from tests.support.kube import eventually, resource
 from tests.support.kubelet import succeed
@@ -27,6 +31,25 @@ def test_a_task_costs_five_writes(site, operator):
     assert made["DELETE"] == 2 * 12
     assert made["POST"] - 3 * 12 in range(5)  # the run's own Events
     assert not made["PATCH"]
+
+
+def test_a_late_event_does_not_bring_back_a_job_that_was_deleted(site, monkeypatch):
+    site.kubelet.script = lambda pod: pod.start()
+    site.add_benchmark(catalog(1))
+    site.run()
+    [body] = eventually(lambda: site.jobs("run"), "no Job")
+    monkeypatch.setenv("KUBECONFIG", str(site.kubeconfig))
+
+    async def jobs_after_a_late_event():
+        async with Client(await load_configuration()) as client:
+            children = Children(client, Owner.of(site.get(RUNS, "run")))
+            children.note_job(body)
+            await children.delete(*children.jobs.values())
+            children.forget_gone(needed=set())
+            children.note_job(body)
+            return children.jobs
+
+    assert asyncio.run(jobs_after_a_late_event()) == {}
 
 
 def test_an_operator_with_nothing_new_to_say_writes_nothing(site, operator):
