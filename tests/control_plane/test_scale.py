@@ -3,9 +3,11 @@
 import asyncio
 from datetime import datetime, timedelta
 
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.config import load_kube_config
+
 from proctor.controller.cluster.children import Children
 from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS, Client
-from proctor.controller.cluster.credentials import load_configuration
 from proctor.controller.observed.metadata import Owner
 from tests.support.catalogs import catalog
 from tests.support.kube import eventually, resource
@@ -33,15 +35,16 @@ def test_a_task_costs_five_writes(site, operator):
     assert not made["PATCH"]
 
 
-def test_a_late_event_does_not_bring_back_a_job_that_was_deleted(site, monkeypatch):
+def test_a_late_event_does_not_bring_back_a_job_that_was_deleted(site):
     site.kubelet.script = lambda pod: pod.start()
     site.add_benchmark(catalog(1))
     site.run()
     [body] = eventually(lambda: site.jobs("run"), "no Job")
-    monkeypatch.setenv("KUBECONFIG", str(site.kubeconfig))
 
     async def jobs_after_a_late_event():
-        async with Client(await load_configuration()) as client:
+        configuration = Configuration()
+        await load_kube_config(str(site.kubeconfig), client_configuration=configuration, persist_config=False)
+        async with Client(configuration) as client:
             children = Children(client, Owner.of(site.get(RUNS, "run")))
             children.note_job(body)
             await children.delete(*children.jobs.values())
