@@ -81,7 +81,7 @@ async def test_other_routes_are_refused(bench, method, path, headers, status):
         b'{"\xff": 1}',
         b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}",
         json.dumps(dict.fromkeys(range(1000))).encode(),
-        gzip.compress(b"{}"),
+        gzip.compress(b"{}", mtime=0),
         b'{"stream": true, "stream_options": 3}',
         b'{"background": true}',
         b'{"background": false, "Backgroun\\u0064": "yes"}',

@@ -93,7 +93,8 @@ def test_a_damaged_archive_is_refused_before_anything_is_written(damage, reason,
 
 
 @pytest.mark.parametrize(
-    "payload", [b"", b"not gzip", gzip.compress(b"not tar"), gzip.compress(bytes(9999))[:20]]
+    "payload",
+    [b"", b"not gzip", gzip.compress(b"not tar", mtime=0), gzip.compress(bytes(9999), mtime=0)[:20]],
 )
 def test_an_authentic_payload_that_is_no_archive_is_refused(payload):
     with pytest.raises(ProctorError, match="cannot be unpacked"):
