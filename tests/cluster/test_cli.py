@@ -36,7 +36,8 @@ def start(site, *arguments, **variables):
     program = Path(sys.executable).with_name("kubectl-proctor")
     environment = {"PATH": os.defpath, "HOME": site.folder, "KUBECONFIG": site.kubeconfig}
     return subprocess.Popen(
-        [program, "-n", site.namespace, *arguments],
+        # Where the tests run in the background, their children would inherit a deafness to Ctrl-C.
+        ["env", "--default-signal=INT", program, "-n", site.namespace, *arguments],
         env=environment | {"AWS_EC2_METADATA_DISABLED": "true"} | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
