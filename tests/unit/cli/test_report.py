@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from hack.browser import browser
+from proctor.api.run import Waiting
 from tests.support import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import export, record, result, store_files
@@ -84,3 +86,11 @@ def test_an_evolution_is_drawn_beside_its_podiums_leaderboard(tab, tmp_path):
 
 def test_an_output_format_is_not_taken_for_a_file_name(tmp_path):
     assert "ends in .html" in proctor("report", "run", "-o", "json").stderr
+
+
+def test_a_stuck_run_says_why_above_its_score(tab, tmp_path):
+    made = record([result("one", 1.0)])
+    waiting = [Waiting(reason="NoMatchingNode", count=1, task="two", message="no node has a GPU")]
+    status = made.run.status.model_copy(update={"waiting": waiting})
+    show(tab, tmp_path, replace(made, run=replace(made.run, status=status)))
+    assert texts(tab, "article li")[0] == "NoMatchingNode: no node has a GPU"

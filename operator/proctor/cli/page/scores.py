@@ -12,6 +12,7 @@ from proctor.cli.output.text import counted, number
 from proctor.cli.page.markup import bullets, row, table, tag
 from proctor.cli.record.comparison import against_first, task_scores
 from proctor.cli.record.record import Record
+from proctor.cli.record.troubles import troubles
 from proctor.cli.views.comparison import verdict
 from proctor.cli.views.run import metric_names
 
@@ -38,6 +39,7 @@ def _card(name: str, record: Record) -> Element:
         "article",
         tag("h3", name, tag("span", "final", class_="mark good") if status.final else None, *marks),
         tag("p", " · ".join(filter(None, facts)), class_="muted"),
+        bullets((f"{stuck.reason}: {stuck.message}" for stuck in troubles(record.run, [])), "caveats"),
         tag("dl", *figures, class_="figures"),
         bullets((departure.message for departure in status.departures), "caveats"),
         bullets(status.notes, "notes"),
