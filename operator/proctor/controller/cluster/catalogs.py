@@ -46,6 +46,12 @@ class Catalogs:
 
     async def load(self, namespace: str, digest: str, keeper: Owner | None = None) -> Catalog | None:
         """None if it is missing or not whole. `keeper` becomes one of its owners, so that it stays."""
+        if not (packed := await self.read(namespace, digest, keeper)):
+            return None
+        return self._parsed.get(digest) or self._parsed.setdefault(digest, packed.unpack())
+
+    async def read(self, namespace: str, digest: str, keeper: Owner | None = None) -> PackedCatalog | None:
+        """As `load`, without the cost of parsing it."""
         found: list[Json] = []
         while not found or len(found) < int(found[0]["data"]["shards"]):
             if not (shard := await self._client.get(CONFIG_MAPS, namespace, _shard_name(digest, len(found)))):
@@ -57,7 +63,7 @@ class Catalogs:
         if keeper:
             for shard in found:
                 await self._add_owner(shard["metadata"], keeper)
-        return self._parsed.setdefault(digest, self._parsed.get(digest) or packed.unpack())
+        return packed
 
     async def _add_owner(self, metadata: Json, owner: Owner) -> None:
         if reference(owner) not in metadata.get("ownerReferences", ()):

@@ -45,7 +45,7 @@ class BenchmarkService(Service):
         status = benchmark.status
         if not (status.phase is BenchmarkPhase.READY and status.index_job == name and status.catalog):
             return False
-        return await self.context.catalogs.load(self.owner.namespace, status.catalog.digest) is not None
+        return await self.context.catalogs.read(self.owner.namespace, status.catalog.digest) is not None
 
     async def _index(self, benchmark: Benchmark, name: str, job: Job | None, scene: Scene) -> BenchmarkStatus:
         if job is None:
