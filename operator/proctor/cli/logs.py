@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace
-from proctor.cli.output.text import harmless, some_of
+from proctor.cli.output.text import harmless
 from proctor.errors import ProctorError
+from proctor.wording import some_of
 
 _COLOURS = r"\x1b\[[0-9;]*m"
 

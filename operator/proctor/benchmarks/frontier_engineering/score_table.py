@@ -12,6 +12,7 @@ from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import Standing, State
 from proctor.benchmarks.interface import Scoreboard
 from proctor.errors import ProctorError
+from proctor.wording import some_of
 
 MAX_BYTES = 1 << 20
 
@@ -22,7 +23,7 @@ def score_table(path: Path, task_set: str, podium: str | None) -> Scoreboard:
     standings = {task: _standing(task, scores, podium) for task in tables.members(task_set)}
     board = scoring.score(standings, task_set, podium)
     if outside := [task for task in scores if task not in standings]:
-        return replace(board, notes=[*board.notes, f"Not in {task_set}: {scoring.some_of(outside)}."])
+        return replace(board, notes=[*board.notes, f"Not in {task_set}: {some_of(outside)}."])
     return board
 
 

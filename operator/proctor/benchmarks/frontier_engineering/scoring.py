@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.benchmarks.interface import Scoreboard
+from proctor.wording import some_of
 
 
 class State(StrEnum):
@@ -127,7 +128,3 @@ def _coverage_notes(standings: Mapping[str, Standing]) -> list[str]:
     if tasks := [task for task, standing in standings.items() if (standing.value or 0) <= -1e18]:
         notes.append(f"Scored -1e18, a verifier's mark of an invalid program: {some_of(tasks)}.")
     return notes
-
-
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -7,13 +7,13 @@ from proctor.api.plan import Plan
 from proctor.api.report import Detail, Outcome, Report
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.details import VERIFIER_MARGIN_SECONDS
-from proctor.benchmarks.frontier_engineering.scoring import some_of
 from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.inside.launch import Command, Ending
 from proctor.storage.store import Store
 from proctor.storage.untrusted import LimitError, read_file
+from proctor.wording import some_of
 
 MAX_PROGRAM_BYTES = 16 << 20
 _COPY = "sandbox/benchmark"

@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from proctor.cli.output.text import counted, some_of
+from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record
+from proctor.wording import some_of
 
 CONFIDENCE = 0.95
 

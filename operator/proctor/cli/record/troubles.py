@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.result import ResultSpec
-from proctor.cli.output.text import counted, some_of
+from proctor.cli.output.text import counted
 from proctor.cli.record.record import headline
 from proctor.controller.observed.resources import Run
+from proctor.wording import some_of
 
 # These say how a run stands. They are no cause of anything.
 _STANDINGS = (Reason.RUNNING, Reason.FINAL, Reason.NOT_FINAL, Reason.CANCELLED)
