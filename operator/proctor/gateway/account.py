@@ -2,12 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from proctor.api.ledger import Ledger, Outage
-from proctor.api.report import Usage
 from proctor.gateway.meter import Meter
 from proctor.inside import paths
 
@@ -29,8 +28,7 @@ class Account:
 
     @property
     def budget_spent(self) -> bool:
-        tokens = self._settled.input_tokens + self._settled.output_tokens
-        return self._token_budget is not None and tokens >= self._token_budget
+        return self._token_budget is not None and self._settled.tokens >= self._token_budget
 
     @contextmanager
     def charging(self, meter: Meter) -> Iterator[None]:
@@ -41,7 +39,7 @@ class Account:
             yield
         finally:
             self._open.remove(meter)
-            self._settled = _total([self._settled, meter.usage])
+            self._settled += meter.usage
             self.save()
 
     def record_outage(self, outage: Outage) -> None:
@@ -56,7 +54,7 @@ class Account:
             self.save()
 
     def save(self) -> None:
-        usage = _total([self._settled, *(meter.usage for meter in self._open)])
+        usage = sum((meter.usage for meter in self._open), self._settled)
         draft = self._file.with_suffix(".draft")
         draft.write_text(Ledger(usage=usage, budget_spent=self.budget_spent, outage=self.outage).to_json())
         draft.chmod(0o644)
@@ -64,8 +62,3 @@ class Account:
         self._saved_at = time.monotonic()
         if self.budget_spent or self.outage:
             self._stop.touch()
-
-
-def _total(usages: Iterable[Usage]) -> Usage:
-    usages = list(usages)
-    return Usage(**{name: sum(getattr(usage, name) for usage in usages) for name in Usage.model_fields})

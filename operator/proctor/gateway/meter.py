@@ -78,7 +78,7 @@ class Meter:
         self.failed |= bool(document.error) or document.type in ("error", "response.failed")
         for part in (document, document.message, document.response):
             if isinstance(part, _Envelope) and part.usage:
-                self._note(part.usage)
+                self._note(_with_compactions(part.usage))
                 self._output_is_counted |= document.type != "message_start" and any(self._counts.values())
         return document
 
@@ -91,3 +91,14 @@ class Meter:
 
     def _sum(self, *names: str) -> int:
         return sum(self._counts.get(name, 0) for name in names)
+
+
+def _with_compactions(counts: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic bills for summarizing a long context, and leaves that out of its totals."""
+    totals, steps = dict(counts), counts.get("iterations")
+    for step in steps if isinstance(steps, list) else ():
+        if isinstance(step, dict) and step.get("type") == "compaction":
+            for name, value in step.items():
+                if isinstance(value, int) and isinstance(totals.get(name), int):
+                    totals[name] += value
+    return totals

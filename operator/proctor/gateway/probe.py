@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from proctor.api.base import Json
 from proctor.gateway.provider import CONNECTION_ERRORS, Provider
 from proctor.gateway.routes import Route
 
@@ -72,23 +73,26 @@ async def _ask(provider: Provider, route: Route, seconds: float) -> Finding:
     url, limit = provider.url(route), asyncio.timeout(seconds)
     try:
         async with limit, provider.post(route, [request], {}, {}) as response:
-            if is_model_answer(response.status, response.content_type):
-                await response.read()
-                return Finding(State.ALIVE, f"{url} answered {response.status}")
-            body = await provider.error_body(response)
+            body = await provider.masked_body(response)
     except CONNECTION_ERRORS as error:
         if limit.expired():
             return Finding(State.SILENT, f"{url} gives no answer")
         return Finding(State.FAILING, describe_failure(provider, route, error))
-    message = _brief(provider, f"{url} answered {response.status}: {_words_of(body)}")
-    return Finding(state_of_error(response.status, body), message)
+    status, details = response.status, _error_in(body)
+    if is_model_answer(status, response.content_type):
+        if not details:
+            return Finding(State.ALIVE, f"{url} answered {status}")
+        # A router says 200 before it has asked the model, and gives the true status in the body.
+        status = code if (code := details.get("code")) in range(400, 600) else 400
+    words = details.get("message") or body.decode(errors="replace")
+    return Finding(state_of_error(status, body), _brief(provider, f"{url} answered {status}: {words}"))
 
 
-def _words_of(body: bytes) -> str:
+def _error_in(body: bytes) -> Json:
     try:
-        return str(json.loads(body)["error"]["message"])
+        return dict(json.loads(body)["error"])
     except (ValueError, TypeError, KeyError):
-        return body.decode(errors="replace")
+        return {}
 
 
 def _brief(provider: Provider, message: str) -> str:

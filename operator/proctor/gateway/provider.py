@@ -1,6 +1,7 @@
 """The connection to the endpoint, with its secrets. They are read anew for each request."""
 
 import functools
+import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ProctorError)
 _CHUNK = 1 << 16
 _MAX_ERROR_BYTES = 1 << 18
 _CONNECT_SECONDS = 15
+_KEEPALIVE_SECONDS = 60
 
 
 class Provider:
@@ -32,7 +34,8 @@ class Provider:
         self._protocol = upstream.protocol
         self._secrets = secrets
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # a probe must never queue behind the agent
+            # No limit, since a probe must never queue behind the agent.
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             read_bufsize=_CHUNK,
@@ -60,7 +63,7 @@ class Provider:
         ) as response:
             yield response
 
-    async def error_body(self, response: aiohttp.ClientResponse) -> bytes:
+    async def masked_body(self, response: aiohttp.ClientResponse) -> bytes:
         body = b""
         async for chunk in response.content.iter_chunked(_CHUNK):
             body += chunk
@@ -88,6 +91,14 @@ class Provider:
     def _trust(self) -> ssl.SSLContext | bool:
         source = self._endpoint.ca_from
         return _trusting(read_secret(source, self._secrets)) if source else True
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A cloud's NAT forgets a connection that is idle for minutes, as one is while a model thinks."""
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_SECONDS)
+    return connection
 
 
 @functools.lru_cache(maxsize=1)

@@ -69,7 +69,7 @@ class Proxy:
         for route in self._provider.routes:
             if (request.method, request.path) == ("POST", route.path):
                 return route
-        paths = " and ".join(route.path for route in self._provider.routes)
+        paths = ", ".join(route.path for route in self._provider.routes)
         raise RefusalError(404, f"only POST to {paths} is served")
 
     def _refuse_if_closed(self) -> None:
@@ -80,7 +80,7 @@ class Proxy:
 
     async def _forward(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
         self._refuse_if_closed()
-        meter = Meter(call.size, spends_tokens=call.route.probe is not None)
+        meter = Meter(call.size, call.route.spends_tokens)
         relay = Relay(request, meter, self._provider.mask, self._answers, self._patience.reader)
         with self._account.charging(meter):
             if failure := await self._send_patiently(call, relay):
@@ -113,7 +113,7 @@ class Proxy:
                     if is_model_answer(answer.status, answer.content_type):
                         await relay.copy(answer, call.hides_usage, lambda: self._note_progress(call.route))
                         return None
-                    body = await self._provider.error_body(answer)
+                    body = await self._provider.masked_body(answer)
         except CONNECTION_ERRORS as error:
             message = describe_failure(self._provider, call.route, error)
             return _Failure(State.FAILING, RefusalError(502, message).response())

@@ -44,6 +44,25 @@ def test_cached_and_reasoning_tokens_are_counted_once(usage):
     assert meter.usage == Usage(requests=1, input_tokens=100, cached_tokens=60, output_tokens=7)
 
 
+def test_a_compaction_at_the_provider_is_counted_beside_the_totals():
+    totals = {"input_tokens": 100, "output_tokens": 7}
+    steps = [{"type": "compaction", "input_tokens": 9000, "output_tokens": 50}, {"type": "message"} | totals]
+    meter = Meter(request_bytes=0, spends_tokens=True)
+    meter.read_answer(json.dumps({"usage": totals | {"iterations": steps}}).encode())
+    assert meter.usage == Usage(requests=1, input_tokens=9100, output_tokens=57)
+
+
+async def test_an_agent_may_have_its_context_compacted_and_pays_for_it(bench):
+    async def compact(request, body):
+        usage = {"input_tokens": 9000, "output_tokens": 50}
+        return web.json_response({"asked": [request.path, body["model"]], "usage": usage})
+
+    await bench.start(url=await bench.endpoint(compact))
+    answer = await (await bench.ask("/v1/responses/compact")).json()
+    assert answer["asked"] == ["/v1/responses/compact", "the-model"]
+    assert bench.ledger.usage == Usage(requests=1, input_tokens=9000, output_tokens=50)
+
+
 def test_an_answer_without_a_count_is_charged_by_its_size():
     meter = Meter(request_bytes=4000, spends_tokens=True)
     meter.read_answer(b"x" * 400)

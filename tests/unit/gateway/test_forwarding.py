@@ -2,12 +2,16 @@ import asyncio
 import gzip
 import io
 import json
+import socket
+from contextlib import aclosing
 
 import aiohttp
 import pytest
 from aiohttp import web
 
 from proctor.gateway import memory, server
+from proctor.gateway.provider import Provider
+from proctor.gateway.routes import CHAT
 
 
 async def test_the_endpoint_gets_the_configured_key_model_and_headers_and_none_of_the_agents(bench):
@@ -140,6 +144,17 @@ async def test_an_event_arrives_before_the_next_is_sent(bench):
         assert await response.content.readuntil(b"\n\n") == b"data: 1\n\n"
         go_on.set()
         assert await response.read() == b"data: 2\n\n"
+
+
+async def test_a_connection_that_waits_for_the_model_is_kept_alive(bench):
+    upstream = bench.upstream(url=await bench.streaming_endpoint(b": thinking\n", asyncio.Event()))
+    async with (
+        aclosing(Provider(upstream, bench.secrets)) as provider,
+        provider.post(CHAT, [memoryview(b'{"stream": true}')], {}, {}) as answer,
+    ):
+        connection = answer.connection.transport.get_extra_info("socket")
+        assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 60
 
 
 async def test_a_broken_stream_reaches_the_agent_as_broken(bench):

@@ -60,6 +60,26 @@ async def test_a_lasting_failure_is_an_outage_in_the_providers_words(bench, stat
     assert bench.ledger.outage.message.endswith(f"/v1/chat/completions answered {status}: {message}")
 
 
+@pytest.mark.parametrize(
+    ("error", "is_outage"),
+    [
+        ({"code": 502, "message": "the model is down"}, True),
+        ({"message": "insufficient balance"}, True),
+        ({"code": 429, "message": "slow down"}, False),
+        ({"code": "unsupported_value", "message": "too few tokens"}, False),
+    ],
+)
+async def test_an_error_under_status_200_is_judged_by_what_it_says(bench, error, is_outage):
+    async def router(*_):
+        return web.json_response({"error": error})
+
+    await bench.start(url=await bench.endpoint(router))
+    await bench.ask()
+    await bench.stop()
+    assert bench.stopped == is_outage
+    assert not is_outage or bench.ledger.outage.message.endswith(error["message"])
+
+
 async def test_an_outage_outlives_a_restart(bench):
     bench.model.status = 403
     await bench.start()
@@ -138,7 +158,7 @@ async def test_no_error_that_the_agent_provokes_is_an_outage(bench, status):
 
 
 @pytest.mark.parametrize("refusal", [403, 404, 501])
-@pytest.mark.parametrize("unserved", ["/v1/responses", "/v1/chat/completions"])
+@pytest.mark.parametrize("unserved", ["/v1/responses", "/v1/responses/compact", "/v1/chat/completions"])
 async def test_calling_a_route_that_the_endpoint_lacks_is_no_outage(bench, unserved, refusal):
     async def one_route(request, _):
         return web.json_response({}, status=refusal if request.path == unserved else 200)
@@ -245,7 +265,7 @@ async def private_endpoint(bench, tmp_path):
 
 async def test_a_private_authority_is_trusted_only_when_named(bench, private_endpoint):
     url, pem = private_endpoint
-    await bench.start(url=url, caFrom=bench.secret("ca", "# Société\r\n" + pem.replace("\n", "\r\n")))
+    await bench.start(url=url, caFrom=bench.secret("ca", "\ufeff# Société\r\n" + pem.replace("\n", "\r\n")))
     assert (await bench.ask()).status == 200
     await bench.stop()
     await bench.start(url=url)
