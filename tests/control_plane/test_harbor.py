@@ -70,12 +70,23 @@ def test_a_task_runs_on_a_gpu_of_its_type_and_its_verifier_in_its_own_image(site
     tasks = [task(kind, resources=small | {"gpus": 1, "gpuTypes": [kind]}, verify=verify) for kind in kinds]
     site.add_benchmark(harbor_catalog(tasks))
     site.run()
-    site.await_end("run")
+    assert not site.await_end("run")["retries"]
     assert {pod.task: pod.node for pod in site.kubelet.pods("solve")} == dict(
         zip(kinds, products, strict=True)
     )
     verifier = site.kubelet.pods("verify")[0].container("task")
     assert (verifier["image"], "nvidia.com/gpu" in verifier["resources"]["limits"]) == ("verifier:1", False)
+
+
+def test_a_task_goes_to_a_gpu_of_its_type_that_arrives_while_it_waits(site, add_nodes):
+    resources = {"cpu": 1, "memoryMi": 256, "storageMi": 64, "gpus": 1, "gpuTypes": ["L40S"]}
+    site.add_benchmark(harbor_catalog([task("late", resources=resources)]))
+    site.run(retries={"limit": 0})
+    site.await_reason("run", "NoMatchingNode")
+    add_nodes(node("late-l40s", gpus=1, labels={"nvidia.com/gpu.product": "NVIDIA-L40S"}))
+    assert site.await_end("run")["final"]
+    tries = site.results("run")["late"]["tries"]
+    assert [past["reason"] for past in tries] == ["NodeArrived", "AgentFinished", "Graded"]
 
 
 def test_a_harbor_agent_that_cannot_use_the_model_is_refused(site):

@@ -56,6 +56,7 @@ class Reason(StrEnum):
     START_STALLED = "StartStalled"
 
     # Faults of the infrastructure
+    NODE_ARRIVED = "NodeArrived"
     JOB_REJECTED = "JobRejected"
     START_FAILED = "StartFailed"
     IMAGE_UNFIT = "ImageUnfit"

@@ -1,6 +1,8 @@
 """A run's terms: the benchmark's official settings, with the run's overrides applied."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -53,6 +55,16 @@ def timeout_seconds(spec: RunSpec, task: Task, stage: Stage) -> int:
 
 def needs_whole_gpus(spec: RunSpec, task: Task) -> bool:
     return bool(task.resources.gpus) and task.timed and not spec.gpu.allow_shared
+
+
+def fitting_products(task: Task, products: Iterable[str]) -> set[str]:
+    """Those of the task's GPU types. NVIDIA-A100-SXM4-80GB is an A100 and an a100_80gb, and not an A10."""
+    types = [_words(kind) for kind in task.resources.gpu_types]
+    return {product for product in products if any(kind <= _words(product) for kind in types)}
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", name.lower()))
 
 
 def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:

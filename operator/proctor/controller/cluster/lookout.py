@@ -1,5 +1,6 @@
 """Puts the scene together, and looks further only at the Jobs that are stuck."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -39,6 +40,7 @@ class Lookout:
         self._hints: dict[str, _Hint] = {}  # by Job UID
         self._mismatches: dict[str, Mismatch] = {}
         self._gpu_products: dict[str, str] = {}  # nodes stay in it, since a try may outlive its node
+        self._began = time.monotonic()
 
     async def look(self, matters: Callable[[Job], bool], product_label: str | None = None) -> Scene:
         """`product_label` is given where there are GPU tasks."""
@@ -94,7 +96,8 @@ class Lookout:
                 self._mismatches[uid] = Mismatch(missing, since)
 
     async def _note_products(self, label: str, in_use: set[str]) -> None:
-        nodes = await self._nodes.read(_RECENT_NODES_SECONDS)
+        # Never a list from before the run: its nodes may have been added just for it.
+        nodes = await self._nodes.read(min(_RECENT_NODES_SECONDS, time.monotonic() - self._began))
         if nodes is not None and not in_use <= nodes.keys() | self._gpu_products.keys():
             nodes = await self._nodes.read(1)  # a task is on a node that we have not seen
         self._gpu_products |= {

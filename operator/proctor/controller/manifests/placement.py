@@ -1,6 +1,5 @@
 """Where a run's Pods may go: the run's own wishes, and the rules for GPUs."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from proctor.api.base import Json
@@ -12,7 +11,7 @@ from proctor.controller.names import label_value
 from proctor.controller.observed.resources import Run
 from proctor.controller.observed.tickets import Ticket
 from proctor.controller.settings import GpuConventions, Settings
-from proctor.controller.terms import needs_whole_gpus
+from proctor.controller.terms import fitting_products, needs_whole_gpus
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _SHARED_MARKS = ("-MIG-", "-SHARED")  # in a product label
@@ -52,8 +51,8 @@ def _device(spec: RunSpec, task: Task, gpu: GpuConventions, products: Mapping[st
     if spec.gpu.products:
         yield _requirement(gpu.product_label, "In", *spec.gpu.products)
     elif types := task.resources.gpu_types:
-        # With no such node yet, the types themselves stand in, so that the wait says what is wanted.
-        fitting = {product for product in products.values() if any(_is_a(product, kind) for kind in types)}
+        # Until such a node appears, the types themselves stand in, so that the wait says what is wanted.
+        fitting = fitting_products(task, products.values())
         yield _requirement(gpu.product_label, "In", *sorted(fitting or map(label_value, types)))
     if spec.gpu.min_memory_mi:
         yield _requirement(gpu.memory_label, "Gt", str(spec.gpu.min_memory_mi - 1))
@@ -64,12 +63,6 @@ def _device(spec: RunSpec, task: Task, gpu: GpuConventions, products: Mapping[st
             product for product in products.values() if any(mark in product for mark in _SHARED_MARKS)
         }:
             yield _requirement(gpu.product_label, "NotIn", *sorted(shared))
-
-
-def _is_a(product: str, kind: str) -> bool:
-    """NVIDIA-A100-SXM4-80GB is an A100 and an a100_80gb, and not an A10."""
-    product_words, kind_words = (set(re.findall(r"[a-z0-9]+", name.lower())) for name in (product, kind))
-    return kind_words <= product_words
 
 
 def _history(ticket: Ticket, gpu: GpuConventions, products: Mapping[str, str]) -> Iterator[Json]:

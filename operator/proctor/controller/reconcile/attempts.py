@@ -9,9 +9,11 @@ from proctor.api.result import Try
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.blame import fault, verdict
+from proctor.controller.reconcile.fit import named_values
 from proctor.controller.reconcile.records import try_of
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.waiting import Wait, why_waiting
+from proctor.controller.terms import fitting_products
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:
     run, scene = snapshot.run, snapshot.scene
     if report := verdict(job, ticket.stage, scene):
         return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, None))
+    if arrived := _overlooked_products(snapshot, job, ticket):
+        report = fault(Reason.NODE_ARRIVED, f"the Job was made before a node had {', '.join(arrived)}")
+        return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, scene.now))
     patience = run.spec.timeouts.start_seconds
     check_time = snapshot.tally.tasks[ticket.task].side(ticket.stage).preflight_seconds
     wait = why_waiting(job, scene, timedelta(seconds=patience), timedelta(seconds=check_time))
@@ -61,3 +66,12 @@ def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:
         report = fault(reason, f"not started within {patience} s: {wait.message}")
         return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, wait.deadline))
     return Flight(job, ticket, wait=wait)
+
+
+def _overlooked_products(snapshot: Snapshot, job: Job, ticket: Ticket) -> list[str]:
+    """GPUs of the task's type that a Pod with no node does not ask for. Its affinity cannot be changed."""
+    scene, pod = snapshot.scene, snapshot.scene.pod(job)
+    if snapshot.run.spec.gpu.products or not (pod and pod.demands and pod.uid in scene.mismatches):
+        return []
+    task = snapshot.tally.tasks[ticket.task].at(ticket.stage)
+    return sorted(fitting_products(task, scene.gpu_products.values()) - named_values(pod.demands))

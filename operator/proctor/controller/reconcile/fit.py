@@ -15,10 +15,20 @@ def what_is_missing(pod_spec: Json, nodes: Sequence[Node]) -> str | None:
     """The first demand that leaves no node, or None if some node would do once it has room."""
     if not nodes:
         return "the cluster has no nodes"
-    affinity = pod_spec.get("affinity", {}).get("nodeAffinity", {})
-    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", [{}])
-    gaps = [_first_gap(_demands(pod_spec, term), nodes) for term in terms]
+    gaps = [_first_gap(_demands(pod_spec, term), nodes) for term in _terms(pod_spec)]
     return gaps[0] if all(gaps) else None
+
+
+def named_values(pod_spec: Json) -> set[str]:
+    """Every label value that the Pod's affinity speaks of."""
+    requirements = (each for term in _terms(pod_spec) for each in term.get("matchExpressions", ()))
+    return {value for requirement in requirements for value in requirement.get("values", ())}
+
+
+def _terms(pod_spec: Json) -> list[Json]:
+    affinity = pod_spec.get("affinity", {}).get("nodeAffinity", {})
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {})
+    return list(required.get("nodeSelectorTerms", [{}]))
 
 
 def _first_gap(demands: Iterator[Demand], nodes: Sequence[Node]) -> str | None:

@@ -8,6 +8,8 @@ from proctor.controller.observed.tickets import Ticket
 
 # Another Job would meet the same wall.
 _LASTING = (Reason.NO_MATCHING_NODE, Reason.JOB_REJECTED)
+# The Job only waited for something to appear, so it is no strike.
+_WAITING = (Reason.SECRET_MISSING, Reason.NODE_ARRIVED)
 _PAUSE = timedelta(seconds=10)
 
 
@@ -18,7 +20,7 @@ def next_ticket(ticket: Ticket, limit: int, may_solve: bool) -> Ticket | None:
         return ticket.at(Stage.VERIFY)
     if last.outcome is not Outcome.INFRASTRUCTURE_FAILED or last.reason in _LASTING:
         return None
-    if _strikes(ticket) > limit and last.reason != Reason.SECRET_MISSING:
+    if _strikes(ticket) > limit and last.reason not in _WAITING:
         return None
     if last.reason == Reason.SUBMISSION_MISSING:
         return ticket.at(Stage.SOLVE) if may_solve else None
@@ -33,10 +35,10 @@ def not_before(ticket: Ticket) -> datetime | None:
 
 
 def _strikes(ticket: Ticket) -> int:
-    """Faults so far in the stage of the last try. Waiting for a Secret is none: nothing has run."""
+    """Faults so far in the stage of the last try."""
     return sum(
         past.stage is ticket.earlier[-1].stage
         and past.outcome is Outcome.INFRASTRUCTURE_FAILED
-        and past.reason != Reason.SECRET_MISSING
+        and past.reason not in _WAITING
         for past in ticket.earlier
     )
