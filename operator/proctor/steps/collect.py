@@ -6,7 +6,6 @@ The kubelet sends a sidecar SIGTERM only after the main container has ended. The
 import os
 import signal
 import time
-import traceback
 
 from proctor.api.plan import JOB_UID_VARIABLE, Plan
 from proctor.api.reasons import Reason
@@ -33,13 +32,7 @@ def run(plan_json: str) -> Report:
             handover.deliver(pod, read_ledger(paths.LEDGER))
 
     ledger, judge_ledger = read_ledger(paths.LEDGER), read_ledger(paths.JUDGE_STATE / paths.LEDGER.name)
-    try:
-        findings = inspect(plan, pod, paths.LOGS, ledger, judge_ledger)
-    except Exception as error:
-        # Whatever tripped us was the task's to write, so it must not earn another try.
-        traceback.print_exc()
-        message = f"what the task left could not be read ({type(error).__name__}); see the log of `collect`"
-        findings = Findings(Report(outcome=plan.stage.failure, reason=Reason.COLLECT_FAILED, message=message))
+    findings = inspect(plan, pod, paths.LOGS, ledger, judge_ledger)
     usages = {"usage": ledger and ledger.usage, "judge_usage": judge_ledger and judge_ledger.usage}
     report = findings.report.model_copy(update=usages)
     return _store_patiently(plan, pod, Findings(report, findings.submission))

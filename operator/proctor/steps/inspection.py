@@ -1,5 +1,6 @@
 """What `collect` makes of an ended task: a report, and the submission to save."""
 
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,35 +42,60 @@ def read_ledger(path: Path) -> Ledger | None:
 def inspect(
     plan: Plan, pod: PodFolders, task_logs: Path, ledger: Ledger | None, judge_ledger: Ledger | None = None
 ) -> Findings:
-    for loss in copy_what_fits(task_logs, pod.logs, LOG_LIMITS, MAX_LOG_FILE_BYTES)[:20]:
-        print(f"not stored from {task_logs}: {loss}")
     ending = _read_ending(task_logs)
-    if plan.grading and handover.has_happened(pod):
-        findings = _inspect_both(plan, pod, ending, ledger, judge_ledger)
-    elif ending.cause == "NotStarted":
-        report = Report(outcome=plan.stage.failure, reason=Reason.NOT_STARTED, message=ending.message)
-        findings = Findings(report)
-    elif plan.grading:
-        message = (
-            "the task's container was killed before the tests could run in it, as a rule for lack of memory"
-        )
-        findings = Findings(
-            Report(outcome=Outcome.AGENT_FAILED, reason=Reason.AGENT_CRASHED, message=message)
-        )
-    elif plan.stage is Stage.SOLVE:
-        findings = _inspect_agent(plan, pod, ending, ledger)
-    else:
-        findings = Findings(benchmarks.verifier(plan.format).grade(plan, pod, ending))
+    try:
+        for loss in copy_what_fits(task_logs, pod.logs, LOG_LIMITS, MAX_LOG_FILE_BYTES)[:20]:
+            print(f"not stored from {task_logs}: {loss}")
+        findings = _inspect_work(plan, pod, ending, ledger, judge_ledger)
+    except Exception as error:
+        findings = Findings(_unreadable(plan, error))
     if ending.cause == "Terminated":
         findings = Findings(findings.report.model_copy(update={"interrupted": True}), findings.submission)
     # Last, since grading also cleans the logs that are stored.
     return Findings(outage) if (outage := _outage(plan, ledger)) else findings
 
 
+def _inspect_work(
+    plan: Plan, pod: PodFolders, ending: Ending, ledger: Ledger | None, judge_ledger: Ledger | None
+) -> Findings:
+    if plan.grading and handover.has_happened(pod):
+        return _inspect_both(plan, pod, ending, ledger, judge_ledger)
+    if plan.stage is Stage.VERIFY:
+        return Findings(_grade(plan, pod, ending))
+    if ending.cause == "NotStarted":
+        return Findings(_not_started(plan, ending))
+    if plan.grading:
+        message = (
+            "the task's container was killed before the tests could run in it, as a rule for lack of memory"
+        )
+        return Findings(Report(outcome=Outcome.AGENT_FAILED, reason=Reason.AGENT_CRASHED, message=message))
+    return _inspect_agent(plan, pod, ending, ledger)
+
+
+def _grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+    if ending.cause == "NotStarted":
+        return _not_started(plan, ending)
+    try:
+        return benchmarks.verifier(plan.format).grade(plan, pod, ending)
+    except Exception as error:
+        return _unreadable(plan, error)
+
+
+def _not_started(plan: Plan, ending: Ending) -> Report:
+    return Report(outcome=plan.stage.failure, reason=Reason.NOT_STARTED, message=ending.message)
+
+
+def _unreadable(plan: Plan, error: Exception) -> Report:
+    """Whatever tripped us was the task's to write, so it must not earn another try."""
+    traceback.print_exception(error)
+    message = f"what the task left could not be read ({type(error).__name__}); see the log of `collect`"
+    return Report(outcome=plan.stage.failure, reason=Reason.COLLECT_FAILED, message=message)
+
+
 def _read_ending(folder: Path) -> Ending:
     try:
         return TypeAdapter(Ending).validate_json(read_file(folder, paths.ENDING.name, 8192) or b"")
-    except (LimitError, ValidationError):
+    except (LimitError, OSError, ValidationError):
         return Ending("Killed")
 
 
@@ -89,10 +115,7 @@ def _inspect_both(
     """Shared isolation. `ending` is the verifier's."""
     assert plan.grading
     solved = _inspect_agent(plan, pod, _read_ending(paths.SIGNALS), ledger)
-    if ending.cause == "NotStarted":
-        verdict = Report(outcome=Outcome.VERIFIER_FAILED, reason=Reason.NOT_STARTED, message=ending.message)
-    else:
-        verdict = benchmarks.verifier(plan.format).grade(plan.grading, handover.folders(pod), ending)
+    verdict = _grade(plan.grading, handover.folders(pod), ending)
     if solved.report.outcome:
         return solved
     # A judge's ledger that is missing is no outage here: the agent may have taken the gateway's port.

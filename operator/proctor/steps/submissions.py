@@ -33,7 +33,10 @@ def save(entries: list[Entry], folder: str, store: Store) -> str:
 
 
 def restore(submission: Submission, into: Path, store: Store) -> Report | None:
-    """Unpacks a submission. If the agent turns out to have failed, returns that report instead."""
+    """Unpacks a submission, or returns the outcome that a solve Job reached while nobody saw it.
+
+    That is the agent's failure or, under Shared isolation, the verdict itself.
+    """
     digest = submission.digest
     if digest is None:
         report = _stored_report(submission.folder, store)

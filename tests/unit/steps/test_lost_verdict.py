@@ -1,0 +1,38 @@
+"""Under Shared isolation the verdict is the solve Job's, and its Pod may go before the operator reads it."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+from proctor.api.plan import PLAN_VARIABLE
+from proctor.api.report import Report, Stage
+from proctor.controller.observed.jobs import Job
+from proctor.controller.observed.pods import Container, Pod
+from proctor.controller.observed.scene import Scene
+from proctor.controller.reconcile.blame import verdict
+from tests.support.catalogs import task
+from tests.support.frontier_pod import plan_for
+from tests.support.suites import write_files
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+STAGE = """
+import pathlib, runpy
+from proctor.inside import paths
+paths.STORAGE, paths.TERMINATION_LOG = pathlib.Path.cwd(), pathlib.Path("said")
+runpy.run_module("proctor.steps", run_name="__main__")
+"""
+
+
+def test_the_verify_job_ends_at_stage_with_the_stored_verdict(tmp_path):
+    stored = Report(outcome="Scored", reason="Graded", score=0.75)
+    write_files(tmp_path, {"try/report.json": stored.to_json()})
+    plan = plan_for(task("t"), "verify", submission={"folder": "try"})
+
+    env = os.environ | {PLAN_VARIABLE: plan.to_json()}
+    exit_code = subprocess.call([sys.executable, "-c", STAGE, "stage"], cwd=tmp_path, env=env)
+
+    assert exit_code == 1  # so the kubelet starts no other container
+    stage = Container(NOW, NOW, exit_code, "Error", (tmp_path / "said").read_text())
+    pod = Pod("pod", "pod-uid", "job-uid", NOW, phase="Failed", containers={"stage": stage})
+    assert verdict(Job("job", "job-uid", NOW), Stage.VERIFY, Scene(NOW, pods={"job-uid": (pod,)})) == stored
