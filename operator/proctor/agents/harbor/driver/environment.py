@@ -24,6 +24,8 @@ class ThisContainer(BaseEnvironment):  # type: ignore[misc]
         self._task_env = task_env
         self._account = Account.read(paths.ACCOUNT)
         super().__init__(paths.TOOLS, "task", "proctor", TrialPaths(paths.LOGS), EnvironmentConfig())
+        # Installers give their folders to this user, and to root if there is none.
+        self.default_user = str(self._account.uid) if self._account.uid else None
 
     @staticmethod
     def type() -> str:
@@ -50,8 +52,9 @@ class ThisContainer(BaseEnvironment):  # type: ignore[misc]
         timeout_sec: int | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
-        account = self._account if user is None else find_account(str(user))
-        home = {} if user is None else {"HOME": account.home}
+        as_agent = user in (None, self.default_user)
+        account = self._account if as_agent else find_account(str(user))
+        home = {} if as_agent else {"HOME": account.home}
         # A file, since a pipe would keep us waiting for whatever the command leaves running.
         with tempfile.TemporaryFile(mode="a+b") as output:
             os.fchown(output.fileno(), account.uid, account.gid)  # for commands that open /dev/stdout
