@@ -83,7 +83,7 @@ async def _ask(provider: Provider, route: Route, seconds: float) -> Finding:
         if not details:
             return Finding(State.ALIVE, f"{url} answered {status}")
         # A router says 200 before it has asked the model, and gives the true status in the body.
-        status = code if (code := details.get("code")) in range(400, 600) else 400
+        status = details["code"] if details.get("code") in range(400, 600) else 400
     words = details.get("message") or body.decode(errors="replace")
     return Finding(state_of_error(status, body), _brief(provider, f"{url} answered {status}: {words}"))
 

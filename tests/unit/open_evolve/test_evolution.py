@@ -100,9 +100,10 @@ def test_an_evicted_evolution_goes_on_with_the_iterations_that_are_left(bench):
     assert second.program() == "SCORE = -2\n"
 
 
-def test_an_evolution_without_one_answer_is_no_result(bench):
+@pytest.mark.parametrize("status", [400, 200])
+def test_an_evolution_without_one_answer_is_no_result(bench, status):
     write_task(bench.checkout)
-    with ScriptedModel([{"status": 400, "text": "max_tokens is too large"}]) as model:
+    with ScriptedModel([{"status": status, "text": "max_tokens is too large"}]) as model:
         evolution = Evolution(bench, model, 2)
         with pytest.raises(ProctorError, match=r"no iteration that the model answered.*max_tokens is too"):
             evolution.run()

@@ -17,6 +17,8 @@ class Client(OpenAILLM):
         reply = self.client.chat.completions.create(
             model=params["model"], messages=params["messages"], extra_body=body
         )
+        if not reply.choices:  # a router's error may come under status 200
+            raise RuntimeError(f"the answer has no choices: {getattr(reply, 'error', reply)}")
         message = reply.choices[0].message
         texts = (getattr(message, name, None) for name in ("content", "reasoning_content", "reasoning"))
         return next((text for text in texts if text and isinstance(text, str)), "")
