@@ -1,4 +1,4 @@
-# Frontier-Engineering at the commit that AgentCompass pins: its tasks that need no GPU, evolved with OpenEvolve.
+# Frontier-Engineering at the commit that AgentCompass pins: 42 tasks that need no GPU, evolved with OpenEvolve.
 # Replace what says "example", and create the Secrets storage and model.
 apiVersion: proctor.dev/v1alpha1
 kind: Benchmark
@@ -30,7 +30,10 @@ kind: EvaluationRun
 metadata: {name: example-model-engineering}
 spec:
   benchmarkRef: {name: frontier-engineering}
-  tasks: {set: v1_non_gpu}
+  tasks:
+    set: v1_non_gpu
+    # These need assets that are not in Git. To run them, serve a checkout that has them from a volume.
+    exclude: [SingleCellAnalysis/predict_modality, SustainableDataCenterControl/hand_written_control]
   agent:
     openEvolve: {iterations: 100}
   model:
