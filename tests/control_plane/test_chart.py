@@ -62,6 +62,9 @@ def test_crds_are_upgraded_and_outlast_an_uninstall_and_the_operator_is_restrict
     assert (editor_may("get", "taskresults"), editor_may("create", "taskresults")) == (True, False)
     helm("uninstall", "proctor")
     assert kube.get(RUNS, "run")
+    helm("install", "renamed", CHART, "--take-ownership")
+    helm("uninstall", "renamed")
+    assert kube.get(RUNS, "run")
 
 
 def test_an_operator_for_one_namespace_needs_no_cluster_wide_permission(empty_plane, tmp_path):
@@ -79,6 +82,17 @@ def test_each_values_file_gives_settings_that_the_operator_reads(values):
     [deployment] = [item for item in render_chart(f"--values={values}") if item["kind"] == "Deployment"]
     text = deployment["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]
     assert Settings.model_validate_json(text).gpu.product_label in values.read_text()
+
+
+def test_a_second_release_shares_no_object_with_the_first():
+    def names(*options):
+        return {
+            (item["kind"], item["metadata"].get("namespace"), item["metadata"]["name"])
+            for item in render_chart(*options)
+        }
+
+    second = ["--namespace=team", "--set=watchNamespace=team,crds.install=false,rbac.userRoles=false"]
+    assert not names() & names(*second)
 
 
 def test_a_misspelt_value_is_refused():
