@@ -4,13 +4,19 @@ import json
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
+from proctor.cli.cluster import reader_pod
+from proctor.cli.cluster.connection import connect
+from proctor.controller.cluster.client import PODS
+from proctor.errors import ProctorError
 from tests.support import command_line
 from tests.support.catalogs import catalog, task
-from tests.support.kube import key_of, resource, secret
+from tests.support.chaos.proxy import Proxy
+from tests.support.kube import eventually, key_of, resource, secret
 from tests.support.kubelet import fault, succeed
 from tests.support.manifests import BENCHMARK, MISTAKES, RUN
 from tests.support.scripted_site import AGENT
@@ -88,6 +94,8 @@ def test_the_cause_of_a_stuck_run_is_on_the_first_screen(site):
     site.run("no-gpu", tasks={"ids": ["gpu"]})
     site.run("wrong-key", tasks={"ids": ["cpu"]}, model=model("model"))
     site.run("unbound", benchmark="sweet")
+    site.run("unreadable", model={"name": "m", "baseURL": "http://127.0.0.1:9/v1\u00a0"})
+    site.run("next", tasks={"ids": ["gpu"]}, continueFrom={"run": "no-gpu"})
     causes = {
         "bad-image": ("ImagePullFailed", 'pulling image "pyton"'),
         "no-gpu": ("NoMatchingNode", "no node has 1 nvidia.com/gpu"),
@@ -97,6 +105,9 @@ def test_the_cause_of_a_stuck_run_is_on_the_first_screen(site):
     for run, (reason, words) in causes.items():
         site.await_reason(run, reason)
         assert words in first_screen(proctor(site, "results", run))
+    assert "NoMatchingNode: gpu waits" in proctor(site, "compare", "bad-image", "no-gpu").stdout
+    assert "cannot be read: spec.model.baseURL" in proctor(site, "results", "unreadable").stderr
+    site.await_reason("next", "EarlierRunNotEnded")
     done = proctor(site, "doctor", "-o", "json")
     problems = "\n".join(
         f["message"] + f["cure"] for f in json.loads(done.stdout) if f["verdict"] == "problem"
@@ -104,6 +115,8 @@ def test_the_cause_of_a_stuck_run_is_on_the_first_screen(site):
     assert done.returncode == 1
     assert all(words in problems for _, words in causes.values())
     assert "Secret absent, which does not exist" in problems
+    assert "EvaluationRun unreadable cannot be read: spec.model.baseURL" in problems
+    assert "EarlierRunNotEnded" not in problems  # that passes by itself
     assert "has no key apiKey" in problems
     assert "which run no-gpu needs" in problems
     assert "no Deployment of the operator" in problems  # here it is a process
@@ -173,3 +186,49 @@ def test_doctor_lists_what_the_user_may_not_do(site, tmp_path):
     assert done.stdout.startswith("problem permissions: for reading results you lack: get benchmarks")
     assert "unknown GPUs: not checked" in done.stdout
     assert "is forbidden" in command_line.proctor("results", "run", *limited).stderr
+    with connect(site.namespace, None, limited[1]) as cluster, pytest.raises(ProctorError, match="pods/exec"):
+        next(cluster.stream(cluster.client.execute(PODS.path(site.namespace, "any", reader_pod.EXEC), b"")))
+
+
+def test_a_plugins_token_is_asked_for_again_once_it_is_refused(site, tmp_path):
+    site.kubectl("create", "serviceaccount", "viewer")
+    site.kubectl(
+        "create", "rolebinding", "viewer", "--clusterrole=view", f"--serviceaccount={site.namespace}:viewer"
+    )
+    version = "client.authentication.k8s.io/v1"
+    for name, token in (("first", "expired"), ("second", site.kubectl("create", "token", "viewer").stdout)):
+        (tmp_path / name).write_text(json.dumps({"apiVersion": version, "status": {"token": token.strip()}}))
+    script = 'cd "$0" && cat first && cp second first'
+    plugin = {"apiVersion": version, "command": "sh", "args": ["-c", script, str(tmp_path)]}
+    with connect(site.namespace, None, kubeconfig_with(site, tmp_path, "user", exec=plugin)) as cluster:
+        assert cluster.items(PODS) == []
+
+
+def test_seal_looks_for_the_certificate_in_the_cluster_that_kubectl_takes(site, tmp_path, monkeypatch):
+    (tmp_path / "later").write_text("current-context: elsewhere")
+    monkeypatch.setenv("KUBECONFIG", f"{site.kubeconfig}:{tmp_path / 'later'}")
+    done = command_line.proctor("seal", tmp_path, "--out", tmp_path / "out", "-n", "evals", "--name=key")
+    assert "kube-system/sealed-secrets-controller: 404" in done.stderr
+
+
+def test_a_busy_api_server_is_asked_again(site, control_plane, tmp_path):
+    with Proxy(control_plane, seed=0) as proxy, ThreadPoolExecutor() as pool:
+        proxy.refusal = (429, 1, "")
+        file = kubeconfig_with(site, tmp_path, "cluster", server=f"https://127.0.0.1:{proxy.port}")
+
+        def relent():
+            eventually(lambda: proxy.seen[429], "a refusal")
+            proxy.refusal = None
+
+        pool.submit(relent)
+        with connect(site.namespace, None, file) as cluster:
+            assert cluster.request("GET", "/version")["major"] == "1"
+
+
+def test_the_reader_is_named_among_the_containers_that_a_webhook_may_add(site):
+    containers = [{"name": name, "image": "unused"} for name in ("mesh", reader_pod.ROLE)]
+    spec = {"containers": containers, "nodeSelector": {"no": "node"}}
+    site.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "reader"}, "spec": spec})
+    next_check = pytest.raises(ProctorError, match="does not have a host assigned")
+    with connect(site.namespace, None, site.kubeconfig) as cluster, next_check:
+        cluster.request("GET", PODS.path(site.namespace, "reader", reader_pod.EXEC))

@@ -28,6 +28,7 @@ def doctor(
         "storage": supplies.storage,
         "Secrets": supplies.secrets,
         "GPUs": supplies.gpus,
+        "manifests": workloads.manifests,
         "Benchmarks": workloads.indexing,
         "runs": workloads.runs,
     }

@@ -1,6 +1,5 @@
 """`proctor export`."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,8 @@ from typing import Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace
+from proctor.cli.output.data import warn
+from proctor.cli.output.text import counted
 
 
 def export(
@@ -25,15 +26,15 @@ def export(
     from proctor.cli.cluster.runs import read_record, read_run
     from proctor.cli.cluster.stored import fetch
     from proctor.cli.record.exporting import write_export
+    from proctor.cli.record.troubles import why_not_final
 
     with connect(namespace, context, kubeconfig) as cluster:
         record = read_record(cluster, read_run(cluster, run))
         losses = write_export(record, folder, partial(fetch, cluster, record.run), diagnostics)
-    status = record.run.status
     for loss in losses:
-        print(f"warning: {loss}, and is left out", file=sys.stderr)
-    if not status.final:
-        print(f"warning: the run is {status.phase}, and its score is not final", file=sys.stderr)
+        warn(f"{loss}, and is left out")
+    if not record.run.status.final:
+        warn(f"the run is {why_not_final(record)}")
     if diagnostics:
-        print("warning: the verifiers' logs can reveal answers; do not publish them", file=sys.stderr)
-    print(f"Exported {len(record.results)} attempt(s) of {record.name} to {folder}")
+        warn("the verifiers' logs can reveal answers; do not publish them")
+    print(f"Exported {counted(len(record.results), 'attempt')} of {record.name} to {folder}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from proctor.cli.output.text import harmless
 from proctor.errors import ProctorError
 
 if TYPE_CHECKING:
@@ -53,13 +54,13 @@ def build(
     replacements, engine = _replacements(base or [], builds), _choose(engine)
     for number, each in enumerate(builds, 1):
         name = each.context.relative_to(dataset)
-        print(f"[{number}/{len(builds)}] {name} as {each.image}: ", end="", flush=True)
+        print(harmless(f"[{number}/{len(builds)}] {name} as {each.image}: "), end="", flush=True)
         try:
             built = _build(engine, each, replacements, force)
             print(f"{built}, {_push(engine, each)}" if push else built)
         except subprocess.CalledProcessError as error:
             print("failed", flush=True)
-            print(*error.output.splitlines()[-_SHOWN_LINES:], sep="\n", file=sys.stderr)
+            print(*map(harmless, error.output.splitlines()[-_SHOWN_LINES:]), sep="\n", file=sys.stderr)
             failures.append(str(name))
     if failures:
         raise ProctorError("BuildFailed", f"{len(failures)} failed: {', '.join(failures)}")
@@ -77,7 +78,7 @@ def _find_builds(dataset: Path, repository: str) -> tuple[list["Build"], list[st
         try:
             builds |= {each.image: each for each in builds_of(task, repository) if each.image not in builds}
         except ProctorError as error:
-            print(error, file=sys.stderr)
+            print(harmless(error.message), file=sys.stderr)
             unreadable.append(str(task.relative_to(dataset)))
     return list(builds.values()), unreadable
 

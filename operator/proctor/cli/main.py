@@ -1,5 +1,6 @@
 """The command line's entry point."""
 
+import io
 import signal
 import sys
 
@@ -52,6 +53,8 @@ app.command()(summarize.summarize)
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that reader Pods and drafts are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack what an agent wrote
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ProctorError, OSError) as error:

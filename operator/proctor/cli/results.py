@@ -11,15 +11,8 @@ if TYPE_CHECKING:
 
 _COLUMNS = (
     *("task", "attempt", "category", "outcome", "score", "reason", "message"),
-    *(
-        "waitingSeconds",
-        "solveSeconds",
-        "verifySeconds",
-        "inputTokens",
-        "outputTokens",
-        "node",
-        "inheritedFrom",
-    ),
+    *("waitingSeconds", "solveSeconds", "verifySeconds"),
+    *("inputTokens", "outputTokens", "node", "inheritedFrom"),
 )
 
 
@@ -33,7 +26,7 @@ def results(
     """Show a run's metrics, its tasks, and what is missing and why."""
     from proctor.cli.finding import finder
     from proctor.cli.output import data, terminal
-    from proctor.cli.record.troubles import troubles
+    from proctor.cli.record.troubles import troubles, why_not_final
     from proctor.cli.views.run import results_view
 
     with finder(namespace, context, kubeconfig) as find:
@@ -43,10 +36,10 @@ def results(
     elif output == "csv":
         data.print_csv(_COLUMNS, _rows(record))
         if not record.run.status.final:
-            data.warn(f"the run is {record.run.status.phase}, and its score is not final")
+            data.warn(f"the run is {why_not_final(record)}")
     else:
         status = record.run.status.model_dump(
-            mode="json", exclude={"binding", "conditions", "observed_generation"}
+            mode="json", exclude={"binding", "conditions", "in_flight", "observed_generation"}
         )
         problems = [vars(trouble) for trouble in troubles(record.run, record.results)]
         data.print_json({"run": record.name, **status, "problems": problems, "results": _rows(record)})

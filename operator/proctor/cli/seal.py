@@ -1,11 +1,12 @@
 """`proctor seal`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from proctor.cli.output.data import warn
+from proctor.cli.output.text import counted
 from proctor.errors import ProctorError
 from proctor.sealing.sealed_secret import Address, Scope, sealed_secret
 
@@ -48,13 +49,15 @@ def seal(
         else:
             _seal_task(folder, password, force)
         if password == fcref.PUBLISHED_PASSWORD:
-            print("warning: the published password was used, so anyone can unseal this", file=sys.stderr)
+            warn("the published password was used, so anyone can unseal this")
         return
     if not (out and name and namespace):
         raise ProctorError("Usage", "a SealedSecret needs all of --out, --namespace and --name")
     address, password = Address(namespace, name, scope), secrets.token_urlsafe(32)
     if cert is None:
-        key = certificate.fetch_key(controller_name, controller_namespace, kubeconfig, context)
+        from proctor.cli.cluster.kubeconfig import in_use
+
+        key = certificate.fetch_key(controller_name, controller_namespace, in_use(kubeconfig, context))
     else:
         key = certificate.read_key(cert)
     _seal_suite(folder, out, password, sealed_secret({"password": password}, address, key), force)
@@ -92,4 +95,4 @@ def _seal_suite(suite: Path, out: Path, password: str, manifest: dict[str, Any] 
         publish(suite_name(suite), tasks, made, lambda task, archive: fcref.seal(task, archive, password))
         if manifest:
             (made / SEALED_SECRET_FILE).write_text(yaml.safe_dump(manifest, sort_keys=False))
-    print(f"Sealed {len(tasks)} task{'s' * (len(tasks) > 1)} into {out / 'solve'} and {out / 'reference'}")
+    print(f"Sealed {counted(len(tasks), 'task')} into {out / 'solve'} and {out / 'reference'}")

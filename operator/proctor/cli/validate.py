@@ -32,7 +32,7 @@ def _validate(file: Path) -> bool:
     for document in ours:
         found = resources.check(document)
         valid = valid and not found
-        for verdict in [": ".join(filter(None, fault)) for fault in found] or ["valid"]:
+        for verdict in [*map(str, found)] or ["valid"]:
             print(one_line(f"{file}: {resources.label(document)}: {verdict}"))
     if others := len(documents) - len(ours):
         print(one_line(f"{file}: {counted(others, 'other object')} not checked"))

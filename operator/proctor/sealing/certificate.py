@@ -4,7 +4,7 @@ import urllib.request
 from datetime import UTC, datetime
 from http.client import HTTPException
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
@@ -28,16 +28,14 @@ def read_key(location: str) -> RSAPublicKey:
         raise ProctorError("NoCertificate", f"cannot read the certificate {location}: {error}") from error
 
 
-def fetch_key(name: str, namespace: str, kubeconfig: Path | None, context: str | None) -> RSAPublicKey:
+def fetch_key(name: str, namespace: str, kubeconfig: dict[str, Any]) -> RSAPublicKey:
     """From the controller itself, through the API server's service proxy."""
     import kubernetes
     import urllib3
-    import yaml
 
     controller = f"the Sealed Secrets controller {namespace}/{name}"
     try:
-        file = str(kubeconfig) if kubeconfig else None
-        with kubernetes.config.new_client_from_config(file, context) as client:
+        with kubernetes.config.new_client_from_config_dict(kubeconfig, persist_config=False) as client:
             core = kubernetes.client.CoreV1Api(client)
             service = core.read_namespaced_service(name, namespace, _request_timeout=_TIMEOUT_SECONDS)
             port = service.spec.ports[0].name if service.spec and service.spec.ports else None
@@ -56,7 +54,7 @@ def fetch_key(name: str, namespace: str, kubeconfig: Path | None, context: str |
             f"cannot get the certificate of {controller}: {error.status} {error.reason}; give --cert,"
             " or check --controller-name (sealed-secrets in its Helm chart) and --controller-namespace",
         ) from error
-    except (kubernetes.config.ConfigException, urllib3.exceptions.HTTPError, yaml.YAMLError) as error:
+    except (kubernetes.config.ConfigException, urllib3.exceptions.HTTPError) as error:
         raise ProctorError(
             "NoCertificate",
             f"cannot reach the cluster: {error}; check --kubeconfig and --context, or give --cert",

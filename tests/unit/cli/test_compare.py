@@ -47,7 +47,14 @@ def test_the_interval_is_that_of_students_paired_sleep_data(tmp_path):
 def test_a_task_without_a_score_is_left_out_and_not_taken_for_a_zero():
     (pair,) = against_first([scored("old", [0.5, 1.0]), scored("new", [0.75, None])])
     assert (pair.differences, pair.interval) == ({"t0": 25}, None)
-    assert pair.warnings == ["new is not final", "left out, for lack of a score in both runs: t1"]
+    assert pair.warnings[1:] == ["left out, for lack of a score in both runs: t1"]
+
+
+def test_a_run_that_is_not_final_comes_with_the_cause():
+    failed = result("t0", outcome="InfrastructureFailed", reason="PodLost", message="the node went")
+    (pair,) = against_first([scored("old", [0.5]), record([failed], name="new")])
+    cause = "PodLost: 1 attempt InfrastructureFailed (t0): the node went"
+    assert pair.warnings[0] == f"new is not final (Failed): {cause}"
 
 
 def test_attempts_are_combined_by_the_benchmarks_rule():

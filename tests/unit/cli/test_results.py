@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -53,8 +54,19 @@ def test_csv_has_a_row_per_attempt_and_no_formula(folder):
 def test_json_is_exact(folder):
     document = json.loads(proctor("results", folder, "-o", "json").stdout)
     assert (document["final"], document["counts"]["passed"]) == (False, 60)
+    assert "inFlight" not in document  # the operator's own note, whose form may change
     assert document["problems"][0]["message"].endswith(HOSTILE)
     assert [row["score"] for row in document["results"][-3:]] == [0.9991, None, None]
+
+
+def test_csv_warns_of_a_run_that_is_not_final_with_the_cause(folder):
+    assert "the run is not final (Failed): NoReward" in proctor("results", folder, "-o", "csv").stderr
+
+
+def test_what_the_outputs_encoding_lacks_is_spelled_out(tmp_path):
+    export(record([result("t0", 0.5, message="\u6d4b")]), tmp_path / "out")
+    command = [sys.executable, "-m", "proctor.cli", "results", tmp_path / "out"]
+    assert rb"\u6d4b" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
 
 
 def test_a_damaged_or_missing_folder_is_named(folder):

@@ -41,6 +41,13 @@ def test_a_mistake_is_named_once_with_its_field(tmp_path, manifest, complaint):
     assert complaint in line
 
 
+def test_what_only_the_operator_would_refuse_is_named_too(tmp_path):
+    model = {"name": "m", "baseURL": "https://models.example/v1\u00a0"}
+    done = validate(tmp_path, json.dumps(RUN | {"spec": RUN["spec"] | {"model": model}}))
+    assert (done.returncode, "spec.model.baseURL" in done.stdout, r"v1\xa0" in done.stdout) == (1, True, True)
+    assert "spec.model.baseURL" in proctor("tasks", "-f", tmp_path / "in.yaml").stderr
+
+
 def test_every_rule_that_applies_at_creation_has_an_offline_check():
     rules = {rule for spec in SPECS.values() for rule in rules_in(structural_schema(spec, defaults=False))}
     assert {rule for rule in rules if "oldSelf" not in rule} == rules & OFFLINE_CHECKS.keys()

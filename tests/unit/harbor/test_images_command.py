@@ -61,6 +61,11 @@ def test_a_failure_stops_no_other_build_and_orca_is_never_pushed(tmp_path, engin
     assert [file.name for file in (engine / "pushed").iterdir()] == [index_dataset(tmp_path).tasks[1].image]
 
 
+def test_a_builds_output_cannot_drive_the_terminal(tmp_path, engine):
+    write_task(tmp_path / "tasks/a", files={"environment/Dockerfile": "FROM x\nRUN false \x1b[2J"})
+    assert build(tmp_path).stderr.startswith("RUN false \\x1b[2J\n")
+
+
 @pytest.mark.parametrize("repository", ["repo:tag", "https://registry.example/a", "Upper", "--help"])
 def test_a_repository_that_cannot_take_a_tag_is_refused(tmp_path, repository):
     assert "--repository takes" in build(tmp_path, f"--repository={repository}").stderr

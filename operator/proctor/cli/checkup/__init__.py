@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from proctor.cli.cluster.connection import FORBIDDEN, NOT_FOUND
 from proctor.errors import ProctorError
 
 
@@ -30,7 +31,7 @@ def guarded(check: str, findings: Callable[[], Iterator[Finding]]) -> list[Findi
     try:
         found += findings()
     except ProctorError as error:
-        if error.reason not in ("Forbidden", "NotFound"):
+        if error.reason not in (FORBIDDEN, NOT_FOUND):
             raise
         found.append(Finding(Verdict.UNKNOWN, check, f"not checked: {error.message.partition(';')[0]}"))
     return found

@@ -14,8 +14,9 @@ from proctor.errors import ProctorError
 
 _DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
 _NAMESPACES = Kind("v1", "Namespace", "namespaces")
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _OPERATOR = "app.kubernetes.io/name=proctor"
-_INSTALL = "Install the chart: helm install proctor charts/proctor -n proctor-system --create-namespace"
+_INSTALL = "helm install proctor charts/proctor -n proctor-system --create-namespace --set registry=REGISTRY"
 _NEEDS = {
     "starting runs": [("create", GROUP, "benchmarks"), ("create", GROUP, "evaluationruns")],
     "reading results": [
@@ -33,9 +34,7 @@ _NEEDS = {
 
 def crds(cluster: Cluster) -> Iterator[Finding]:
     try:
-        served = json.loads(cluster.ask(lambda: cluster.client.request("GET", f"/apis/{API_VERSION}")))[
-            "resources"
-        ]
+        served = cluster.request("GET", f"/apis/{API_VERSION}")["resources"]
     except ProctorError as error:
         if error.reason != NOT_FOUND:
             raise
@@ -115,13 +114,7 @@ def _allowed(cluster: Cluster, verb: str, group: str, resource: str) -> bool:
         "resource": name,
         "subresource": part,
     }
-    path, review = (
-        "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-        {"spec": {"resourceAttributes": act}},
-    )
-    return bool(
-        json.loads(cluster.ask(lambda: cluster.client.request("POST", path, review)))["status"]["allowed"]
-    )
+    return bool(cluster.request("POST", _REVIEWS, {"spec": {"resourceAttributes": act}})["status"]["allowed"])
 
 
 def namespace(cluster: Cluster) -> Iterator[Finding]:

@@ -1,24 +1,36 @@
 """The Benchmarks and runs of the namespace, and why any is stuck."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from proctor.api.base import Json
 from proctor.api.reasons import Reason
 from proctor.api.run import RunPhase
 from proctor.cli.checkup import Finding, Verdict
 from proctor.cli.cluster.connection import Cluster
-from proctor.cli.cluster.runs import read_results
+from proctor.cli.cluster.runs import Resource, parse, read_results
 from proctor.cli.output.text import counted
 from proctor.cli.record.troubles import troubles
 from proctor.controller.cluster.client import BENCHMARKS, RUNS
 from proctor.controller.observed.resources import Benchmark, Run
+from proctor.errors import ProctorError
 
 
 def benchmarks(cluster: Cluster) -> list[Benchmark]:
-    return [Benchmark.of(body) for body in cluster.items(BENCHMARKS)]
+    return list(_readable(Benchmark, cluster.items(BENCHMARKS)))
 
 
 def unended_runs(cluster: Cluster) -> list[Run]:
     return [run for run in _runs(cluster) if not run.status.phase.ended]
+
+
+def manifests(cluster: Cluster) -> Iterator[Finding]:
+    """Those that the API server has taken and Proctor cannot read. The other checks pass them by."""
+    for body in (*cluster.items(BENCHMARKS), *cluster.items(RUNS)):
+        try:
+            parse(Run, body) if body["kind"] == RUNS.name else parse(Benchmark, body)
+        except ProctorError as error:
+            yield Finding(Verdict.PROBLEM, "manifests", error.message)
 
 
 def indexing(cluster: Cluster) -> Iterator[Finding]:
@@ -49,9 +61,8 @@ def runs(cluster: Cluster) -> Iterator[Finding]:
             continue
         found = troubles(run, read_results(cluster, run) if ended else [])
         for trouble in (lasting := [trouble for trouble in found if not trouble.passes]):
-            message = ": ".join(filter(None, [trouble.reason, trouble.scope, trouble.message]))
             verdict = Verdict.WARNING if ended else Verdict.PROBLEM
-            yield Finding(verdict, f"run {run.owner.name}", message, trouble.cure)
+            yield Finding(verdict, f"run {run.owner.name}", str(trouble), trouble.cure)
         healthy += not (lasting or ended)
     if healthy:
         yield Finding(Verdict.OK, "runs", f"{counted(healthy, 'run')} under way and not stuck")
@@ -59,6 +70,11 @@ def runs(cluster: Cluster) -> Iterator[Finding]:
 
 def _runs(cluster: Cluster) -> list[Run]:
     """Oldest first."""
-    return [
-        Run.of(body) for body in sorted(cluster.items(RUNS), key=lambda b: b["metadata"]["creationTimestamp"])
-    ]
+    bodies = sorted(cluster.items(RUNS), key=lambda body: body["metadata"]["creationTimestamp"])
+    return list(_readable(Run, bodies))
+
+
+def _readable(resource: type[Resource], bodies: list[Json]) -> Iterator[Resource]:
+    for body in bodies:
+        with suppress(ProctorError):
+            yield parse(resource, body)

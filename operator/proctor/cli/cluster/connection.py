@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -19,6 +20,7 @@ from proctor.errors import ProctorError
 T = TypeVar("T")
 
 UNREACHABLE, FORBIDDEN, NOT_FOUND = "Unreachable", "Forbidden", "NotFound"
+_BUSY_RETRIES = 10  # as kubectl has
 
 
 class Cluster:
@@ -50,6 +52,12 @@ class Cluster:
             lambda: _all(self.client.items(kind, None if everywhere else self.namespace, **query))
         )
 
+    def request(self, method: str, path: str, body: Json | None = None) -> Json:
+        async def question() -> Json:
+            return dict(json.loads(await self.client.request(method, path, body)))
+
+        return self.ask(question)
+
     def stream(self, chunks: AsyncGenerator[bytes]) -> Generator[bytes]:
         try:
             while (chunk := self._wait(anext(chunks, None))) is not None:
@@ -59,14 +67,14 @@ class Cluster:
 
     def ask(self, question: Callable[[], Awaitable[T]]) -> T:
         try:
-            return self._wait(question())
+            return self._wait(_patiently(question))
         except ProctorError as error:
             if error.reason != "Unauthorized":
                 raise
         # A cloud's token lasts minutes, and `watch` for days.
         self.close()
         self.client = StreamingClient(self._runner.run(credentials.load(*self._login))[0])
-        return self._wait(question())
+        return self._wait(_patiently(question))
 
     def close(self) -> None:
         self._runner.run(self.client.__aexit__())
@@ -77,11 +85,16 @@ class Cluster:
 
         try:
             return self._runner.run(wait())
-        except (ApiError, aiohttp.WSServerHandshakeError) as error:
+        except ApiError as error:
             raise self._refusal(error.status, error.message) from error
+        except aiohttp.WSServerHandshakeError as error:  # it has lost the server's own words
+            raise self._refusal(error.status, "pods/exec over a WebSocket is refused") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "no answer"
             message = f"cannot reach the cluster at {self.host}: {cause}; check --context and the network"
+            raise ProctorError(UNREACHABLE, message) from error
+        except json.JSONDecodeError as error:  # a proxy's login page, for instance
+            message = f"{self.host} does not answer as Kubernetes does; check --context and the network"
             raise ProctorError(UNREACHABLE, message) from error
 
     def _refusal(self, status: int, message: str) -> ProctorError:
@@ -106,6 +119,18 @@ def connect(namespace: str | None, context: str | None, kubeconfig: Path | None)
             yield cluster
         finally:
             cluster.close()
+
+
+async def _patiently(question: Callable[[], Awaitable[T]]) -> T:
+    """An API server answers 429 when it is busy, and while it fills its cache after a restart."""
+    for _ in range(_BUSY_RETRIES):
+        try:
+            return await question()
+        except ApiError as error:
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+        await asyncio.sleep(1)
+    return await question()
 
 
 async def _all(items: AsyncIterator[T]) -> list[T]:

@@ -33,7 +33,8 @@ _LIFE_SECONDS = 4 * 3600  # ends a Pod whose CLI was killed outright
 _MAX_FILES = 5_000_000
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 _READ = [("command", word) for word in ("python", "-m", "proctor.steps.read")]
-_EXEC = "exec?" + urlencode([*_READ, *((stream, "true") for stream in ("stdin", "stdout", "stderr"))])
+_STREAMS = [(stream, "true") for stream in ("stdin", "stdout", "stderr")]
+EXEC = "exec?" + urlencode([("container", ROLE), *_READ, *_STREAMS])  # a webhook may add other containers
 
 
 def read(cluster: Cluster, run: Run, paths: list[str], into: Path) -> None:
@@ -41,7 +42,7 @@ def read(cluster: Cluster, run: Run, paths: list[str], into: Path) -> None:
     plan = ReadPlan(storage=run.binding.benchmark.storage, paths=paths)
     with _running(cluster, manifest(run, paths, _pull_secrets(cluster))) as name:
         output = cluster.client.execute(
-            PODS.path(cluster.namespace, name, _EXEC), f"{plan.to_json()}\n".encode()
+            PODS.path(cluster.namespace, name, EXEC), f"{plan.to_json()}\n".encode()
         )
         with closing(cluster.stream(output)) as chunks:
             unpack(_Chunks(chunks), into, Limits(shutil.disk_usage(into).free, _MAX_FILES))  # type: ignore[arg-type]
@@ -116,14 +117,14 @@ def _running(cluster: Cluster, pod: Json) -> Iterator[str]:
         yield name
     finally:
         with suppress(ProctorError):  # it may never have been made, and otherwise it has its deadline
-            cluster.ask(lambda: cluster.client.request("DELETE", PODS.path(cluster.namespace, name)))
+            cluster.request("DELETE", PODS.path(cluster.namespace, name))
 
 
 def _await_start(cluster: Cluster, name: str) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while (pod := Pod.of(cluster.require(PODS, name))).phase != "Running":
         container = pod.container(ROLE)
-        hopeless = pod.ended or container.reason not in ("", "ContainerCreating")
+        hopeless = pod.ended or container.reason not in ("", "ContainerCreating", "PodInitializing")
         if hopeless or time.monotonic() > deadline or "not found" in (pod.unschedulable or ""):
             cause = container.message or pod.unschedulable or pod.message or _hint(cluster, pod)
             raise ProctorError("ReadFailed", f"the Pod that reads the stored files did not start: {cause}")

@@ -1,7 +1,13 @@
 """Reads runs, results and catalogs from the cluster."""
 
+from typing import TypeVar
+
+from pydantic import ValidationError
+
 from proctor.api import labels
+from proctor.api.base import Json
 from proctor.api.catalog import Catalog
+from proctor.api.reasons import Reason
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.record.record import Record
@@ -9,15 +15,28 @@ from proctor.controller.cluster.catalogs import Catalogs
 from proctor.controller.cluster.client import BENCHMARKS, RESULTS, RUNS
 from proctor.controller.observed.metadata import version_of
 from proctor.controller.observed.resources import Benchmark, Run
+from proctor.controller.reconcile.trouble import bad_field
 from proctor.errors import ProctorError
+
+Resource = TypeVar("Resource", Benchmark, Run)
+
+
+def parse(resource: type[Resource], body: Json) -> Resource:
+    try:
+        return resource.of(body)
+    except ValidationError as error:
+        newer = "its status is from a later Proctor; upgrade this command"
+        cause = bad_field(error) if error.title.endswith("Spec") else newer
+        name = f"{body['kind']} {body['metadata']['name']}"
+        raise ProctorError(Reason.INVALID_SPEC, f"{name} cannot be read: {cause}") from error
 
 
 def read_run(cluster: Cluster, name: str) -> Run:
-    return Run.of(cluster.require(RUNS, name))
+    return parse(Run, cluster.require(RUNS, name))
 
 
 def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
-    benchmark = Benchmark.of(cluster.require(BENCHMARKS, name))
+    benchmark = parse(Benchmark, cluster.require(BENCHMARKS, name))
     if not benchmark.status.catalog:
         causes = (f"{condition.reason}: {condition.message}" for condition in benchmark.status.conditions)
         cause = next(causes, "the operator has not seen it; try `proctor doctor`")

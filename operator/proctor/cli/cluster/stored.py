@@ -1,7 +1,6 @@
 """Copies stored files to this machine: straight from S3, or else through a reader Pod."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from proctor.api.locations import S3
 from proctor.cli.cluster import reader_pod
 from proctor.cli.cluster.connection import Cluster
+from proctor.cli.output.data import warn
 from proctor.controller.observed.resources import Run
 from proctor.errors import ProctorError
 from proctor.storage.store import Store
@@ -52,6 +52,6 @@ def _download(bucket: S3, paths: list[str], into: Path) -> bool:
     except ProctorError as error:
         if error.reason != "StorageUnavailable":
             raise
-        print(f"note: reading through a Pod, since your AWS credentials fail: {error}", file=sys.stderr)
+        warn(f"reading through a Pod, since your AWS credentials fail: {error}")
         return False
     return True

@@ -23,8 +23,8 @@ def read_run_manifest(file: Path) -> tuple[RunSpec, str | None]:
     if len(runs) != 1:
         raise ProctorError("InvalidManifest", f"{file} has {len(runs)} EvaluationRuns; give a file with one")
     if found := resources.check(runs[0]):
-        raise ProctorError("InvalidManifest", f"{file}: {found[0].field}: {found[0].message}")
-    return RunSpec.model_validate(_as_applied(runs[0]["spec"])), runs[0]["metadata"].get("namespace")
+        raise ProctorError("InvalidManifest", f"{file}: {found[0]}")
+    return RunSpec.model_validate(resources.as_applied(runs[0]["spec"])), runs[0]["metadata"].get("namespace")
 
 
 def listing(catalog: Catalog) -> list[Json]:
@@ -77,10 +77,3 @@ def _terms(spec: RunSpec, task: Task) -> Json:
         "cpuHours": cpu_hours,
         "gpuHours": gpu_hours,
     }
-
-
-def _as_applied(value: object) -> object:
-    """The API server drops a field that is left empty."""
-    if isinstance(value, dict):
-        return {name: _as_applied(item) for name, item in value.items() if item is not None}
-    return [_as_applied(item) for item in value] if isinstance(value, list) else value

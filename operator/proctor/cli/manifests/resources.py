@@ -3,13 +3,14 @@
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from proctor.api.base import API_VERSION, Json
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.run import RunSpec
 from proctor.api.structural import structural_schema
 from proctor.cli.manifests.schema import Fault, faults, suggestion
+from proctor.controller.reconcile.trouble import bad_field
 
 SPECS: dict[str, type[BaseModel]] = {"Benchmark": BenchmarkSpec, "EvaluationRun": RunSpec}
 
@@ -48,7 +49,19 @@ def check(document: Any) -> list[Fault]:
     found, metadata = faults(document, _schema(kind), ""), document.get("metadata")
     if isinstance(metadata, dict) and not (metadata.get("name") or metadata.get("generateName")):
         found.append(Fault("metadata.name", "is required"))
+    try:
+        if not found:
+            SPECS[kind].model_validate(as_applied(document["spec"]))
+    except ValidationError as error:  # the API server would take it, and the operator refuse it
+        found.append(Fault("", bad_field(error)))
     return found
+
+
+def as_applied(value: object) -> object:
+    """The API server drops a field that is left empty."""
+    if isinstance(value, dict):
+        return {name: as_applied(item) for name, item in value.items() if item is not None}
+    return [as_applied(item) for item in value] if isinstance(value, list) else value
 
 
 def label(document: Any) -> str:

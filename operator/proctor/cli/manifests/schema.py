@@ -27,6 +27,9 @@ class Fault(NamedTuple):
     field: str
     message: str
 
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
 
 def faults(value: Any, schema: Json, field: str) -> list[Fault]:
     kind = "int-or-string" if "x-kubernetes-int-or-string" in schema else schema.get("type")

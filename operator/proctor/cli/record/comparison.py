@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record
+from proctor.cli.record.troubles import why_not_final
 from proctor.wording import some_of
 
 CONFIDENCE = 0.95
@@ -105,7 +106,7 @@ def _obstacles(one: Record, other: Record, names: tuple[str, str]) -> Iterator[s
         yield f"timed tasks ran on different hardware: {' and '.join(machines)}"
     for name, record, rival in ((names[0], one, other), (names[1], other, one)):
         if not record.run.status.final:
-            yield f"{name} is not final"
+            yield f"{name} is {why_not_final(record)}"
         for departure in record.run.status.departures:
             if departure not in rival.run.status.departures and departure.type != "Subset":
                 yield f"only in {name}: {departure.message}"

@@ -8,13 +8,16 @@ from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.result import ResultSpec
 from proctor.cli.output.text import counted
-from proctor.cli.record.record import headline
+from proctor.cli.record.record import Record, headline
 from proctor.controller.observed.resources import Run
 from proctor.wording import some_of
 
 # These say how a run stands. They are no cause of anything.
 _STANDINGS = (Reason.RUNNING, Reason.FINAL, Reason.NOT_FINAL, Reason.CANCELLED)
-_PASSING = (Reason.NODES_BUSY, Reason.QUEUED, Reason.SUSPENDED, Reason.RETRYING, Reason.BENCHMARK_NOT_READY)
+_PASSING = (
+    *(Reason.NODES_BUSY, Reason.QUEUED, Reason.SUSPENDED, Reason.RETRYING),
+    *(Reason.BENCHMARK_NOT_READY, Reason.EARLIER_RUN_NOT_ENDED),
+)
 
 _CURES: dict[str, str] = {
     Reason.IMAGE_PULL_FAILED: "Push that image or correct the Benchmark's spec.images; a private one needs"
@@ -35,6 +38,9 @@ class Trouble:
     message: str
     cure: str = ""
 
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.reason, self.scope, self.message]))
+
     @property
     def passes(self) -> bool:
         """It ends without anybody's help."""
@@ -54,6 +60,12 @@ def troubles(run: Run, results: Iterable[ResultSpec]) -> list[Trouble]:
         if result.outcome is not Outcome.SCORED:
             groups[result.outcome, result.reason].append(result)
     return found + [_failures(run, group) for group in sorted(groups.values(), key=len, reverse=True)]
+
+
+def why_not_final(record: Record) -> str:
+    """In one line, with the foremost cause."""
+    found = sorted(troubles(record.run, record.results), key=lambda trouble: trouble.passes)
+    return f"not final ({record.run.status.phase})" + (f": {found[0]}" if found else "")
 
 
 def _waiting(count: int, task: str) -> str:
