@@ -109,7 +109,7 @@ def read_file(root: Path, name: str, max_bytes: int) -> bytes | None:
 def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: int) -> list[str]:
     """Copies the regular files below `source`, and returns a line for each thing cut or left out."""
     target.mkdir(parents=True, exist_ok=True)
-    losses, room = [], limits.bytes
+    losses, files = [], []
     try:
         for entry in walk(source, limits.entries):
             if not (entry.is_file or entry.is_folder):
@@ -119,13 +119,16 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
             elif entry.is_folder:
                 (target / entry.name).mkdir()
             else:
-                size = min(entry.size, max_file_bytes, room)
-                _copy_start(entry.path, target / entry.name, size)
-                room -= size
-                if size < entry.size:
-                    losses.append(f"{entry.name!a}: cut from {entry.size:,} to {size:,} bytes")
+                files.append(entry)
     except LimitError as error:
         losses.append(f"the rest: {error}")
+    room = limits.bytes
+    for file in sorted(files, key=lambda file: file.size):  # so that large logs leave room for a verdict
+        size = min(file.size, max_file_bytes, room)
+        _copy_start(file.path, target / file.name, size)
+        room -= size
+        if size < file.size:
+            losses.append(f"{file.name!a}: cut from {file.size:,} to {size:,} bytes")
     return losses
 
 

@@ -107,3 +107,12 @@ def test_one_crowded_folder_does_not_cost_the_files_beside_it(tmp_path):
     losses = copy_what_fits(tmp_path / "root", tmp_path / "copy", ROOMY, 100)
     assert (tmp_path / "copy/verifier/reward.txt").read_text() == "1"
     assert losses == ["the rest: there are more than 100 files and folders"]
+
+
+def test_large_logs_do_not_cut_the_reward_that_is_listed_after_them(tmp_path):
+    for name, text in {"agent/a": "x" * 500, "agent/b": "x" * 498, "verifier/reward.txt": "0.95"}.items():
+        (tmp_path / "root" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "root" / name).write_text(text)
+    losses = copy_what_fits(tmp_path / "root", tmp_path / "copy", ROOMY, 500)
+    assert (tmp_path / "copy/verifier/reward.txt").read_text() == "0.95"
+    assert losses == ["'agent/a': cut from 500 to 498 bytes"]
