@@ -47,6 +47,9 @@ def placed(environment, text):
         ("COPY data.tgz /in/", [("data.tgz", "/in/data.tgz")]),
         ("COPY --from=uv /uv /bin/", []),
         ("RUN <<EOF\nCOPY nothing /x\nEOF\nCOPY data /d", [("data", "/d")]),
+        ("COPY data /d\nRUN cat > a.py << 'EOF'\nfrom os import path\nEOF", [("data", "/d")]),
+        ("COPY data /d\nRUN python <<\\EOF\nfrom os import path\nEOF", [("data", "/d")]),
+        ('RUN echo "a << b" $((1 << 20)) && cat <<< text\nCMD cat << EOF\nCOPY data /d', [("data", "/d")]),
         ("COPY data /discarded\nFROM base", []),
         ("FROM base AS One\nCOPY data /kept\nFROM one", [("data", "/kept")]),
     ],
@@ -99,11 +102,11 @@ def test_variables_follow_dockers_quoting_and_never_break_the_images_path():
     }
 
 
-def test_ignored_files_never_reach_the_agent(tmp_path):
+@pytest.mark.parametrize("name", [".dockerignore", "Dockerfile.dockerignore"])
+def test_ignored_files_never_reach_the_agent(tmp_path, name):
     write_files(tmp_path, dict.fromkeys(["a.csv", "key/answer", "key/hint", "deep/er/b.bak", "deep/c"], ""))
-    write_files(
-        tmp_path, {".dockerignore": "# private\r\n.dockerignore\r\n/key/\r\n!key/hint\r\n**/*.bak\r\n"}
-    )
+    write_files(tmp_path, {".dockerignore": "a.csv"})  # the Dockerfile's own list takes its place
+    write_files(tmp_path, {name: "# private\r\n*.dockerignore\r\n/key/\r\n!key/hint\r\n**/*.bak\r\n"})
     _, entries = context.resolve(tmp_path, parse("FROM x\nCOPY . .", "/app").copies)
     assert [entry.name for entry in entries if entry.is_file] == ["a.csv", "deep/c", "key/hint"]
 

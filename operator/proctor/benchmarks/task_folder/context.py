@@ -16,7 +16,8 @@ from proctor.storage.untrusted import Entry
 def resolve(environment: Path, copies: list[Copy]) -> tuple[list[Placement], list[Entry]]:
     """The placements, with sources relative to `environment`, and the only entries that they need."""
     root = Entry(environment, ".", environment.stat().st_mode, 0)
-    rules = _ignore_rules(environment / ".dockerignore")
+    own = environment / "Dockerfile.dockerignore"
+    rules = _ignore_rules(own if own.exists() else environment / ".dockerignore")
     entries = [entry for entry in trusted_entries(environment) if not _ignored(entry.name, rules)]
     placements = []
     for copy in copies:

@@ -12,7 +12,8 @@ _WORD = re.compile(rf"(?:{_QUOTED}|\\.|\S)+")
 _ESCAPE_OR_VARIABLE = r"\\(?P<escaped>{})|\$(?P<bare>\w+)|\$\{{(?P<name>\w+)(?P<modifier>[^}}]*)\}}"
 _IN_QUOTES = re.compile(_ESCAPE_OR_VARIABLE.format(r'["$\\]'))
 _OUTSIDE_QUOTES = re.compile(f"(?P<quoted>{_QUOTED})|" + _ESCAPE_OR_VARIABLE.format("."))
-_HEREDOC = re.compile(r"""\d*<<-?(["']?)([^<"']+)\1""")
+_HEREDOC_OR_WORD = re.compile(rf"(?:\d*<<\s+(?![\s\d$]))?{_WORD.pattern}")  # not the shift in 1 << 20
+_HEREDOC = re.compile(r"""\d*<<-?\s*\\?(["']?)([^<"']+)\1""")
 
 
 class NeedsBuildError(Exception):
@@ -102,7 +103,8 @@ def _instructions(text: str) -> Iterator[tuple[str, str]]:
         keyword, rest = _first_word(pending)
         yield keyword.upper(), rest
         pending = ""
-        for heredoc in filter(None, map(_HEREDOC.fullmatch, _WORD.findall(rest))):
+        words = _HEREDOC_OR_WORD.findall(rest) if keyword.upper() in ("RUN", "COPY", "ADD") else []
+        for heredoc in filter(None, map(_HEREDOC.fullmatch, words)):
             if heredoc[2] not in map(str.strip, lines):  # this skips its lines
                 raise NeedsBuildError(f"never ends the here-document {heredoc[0]}")
     if pending.strip():
