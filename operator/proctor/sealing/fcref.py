@@ -5,6 +5,7 @@ import io
 import os
 import tarfile
 import tempfile
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,12 +60,17 @@ def prove(archive: IO[bytes], password: str) -> int:
                 first_line = content.readline(256) if content else b""
     if first_line is None:
         raise ProctorError("InvalidVerifier", f"it has no {_SCRIPT}; add that and seal it again")
-    if first_line.startswith(b"\xef\xbb\xbf#!") or first_line.endswith(b"\r\n"):
+    check_first_line(first_line)
+    return size
+
+
+def check_first_line(line: bytes) -> None:
+    """Of a verifier's script, sealed or not."""
+    if line.startswith((BOM_UTF8 + b"#!", BOM_UTF16_LE, BOM_UTF16_BE)) or line.endswith(b"\r\n"):
         raise ProctorError(
             "InvalidVerifier",
             f"{_SCRIPT} has a byte-order mark or CRLF line ends, so Linux cannot run it; save it without",
         )
-    return size
 
 
 @contextmanager

@@ -63,6 +63,12 @@ def test_what_cannot_run_is_named_and_blocks_no_other_task(tmp_path, task, cause
     assert good.blocked is None
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_script_with_a_byte_order_mark_blocks_its_task(tmp_path, encoding):
+    (write_task(tmp_path / "tasks/t") / "tests/test.sh").write_text("#!/bin/sh\n", encoding=encoding)
+    assert "tests/test.sh has a byte-order mark" in only_task(tmp_path).blocked
+
+
 def test_a_bare_task_gets_defaults(tmp_path):
     write_task(tmp_path / "tasks/t", files={"task.toml": ""})
     task = only_task(tmp_path)

@@ -80,6 +80,9 @@ def test_gathering_leaves_out_what_is_excluded_and_names_what_is_missing(tmp_pat
     ("files", "ending", "reason", "score"),
     [
         ({"reward.txt": " 0.25\r\n"}, EXITED, "Graded", 0.25),
+        ({"reward.json": '\r\n{"reward": "0.25"}\r\n\r\n'}, EXITED, "Graded", 0.25),
+        ({"reward.json": '{"reward": true}'}, EXITED, "Graded", 1),
+        ({"reward.txt": "0,25"}, EXITED, "InvalidReward", None),
         ({"reward.txt": "-3"}, EXITED, "Graded", -3),
         ({"reward.txt": "1", "reward.json": '{"accuracy": 0}'}, EXITED, "Graded", 0),
         ({"reward.json": '{"reward": 1, "speed": 0}'}, EXITED, "SeveralRewards", 1),
@@ -101,3 +104,13 @@ def test_the_reward_is_read_by_harbors_rules(tmp_path, pod, files, ending, reaso
     report = verify.grade(plan_for(tmp_path), pod, ending)
     assert (report.reason, report.score) == (reason, score)
     assert report.outcome == ("VerifierFailed" if score is None else "Scored")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("name", "text"), [("reward.txt", "1"), ("reward.json", '{"reward": 1}')])
+def test_an_encoding_that_harbor_refuses_is_named(tmp_path, pod, name, text, encoding):
+    write_task(tmp_path / "tasks/t")
+    (pod.logs / "verifier" / name).write_text(text, encoding=encoding)
+    report = verify.grade(plan_for(tmp_path), pod, EXITED)
+    assert report.score is None
+    assert "in UTF-8 without a byte-order mark" in report.message

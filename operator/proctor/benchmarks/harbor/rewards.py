@@ -20,6 +20,10 @@ _MAX_BYTES = 1 << 20
 _MAX_REWARD = 1e100  # so that no sum of them overflows
 _LISTED_KEYS = 8  # the report has to fit a termination message
 _PLAIN_KEY = re.compile(r"[\w.-]{1,32}", re.ASCII)
+_SHAPES = {
+    "reward.txt": "one finite number such as 0.5",
+    "reward.json": "a flat JSON object of finite numbers",
+}
 
 
 def read_rewards(folder: Path) -> dict[str, float]:
@@ -34,8 +38,9 @@ def read_rewards(folder: Path) -> dict[str, float]:
     except (ValueError, LimitError):
         rewards = {}
     if not rewards or not all(abs(reward) <= _MAX_REWARD for reward in rewards.values()):
-        shape = "one finite number" if name == "reward.txt" else "a flat JSON object of finite numbers"
-        raise ProctorError(INVALID_REWARD, f"{name} is not {shape}")
+        raise ProctorError(
+            INVALID_REWARD, f"{name} is not {_SHAPES[name]}, in UTF-8 without a byte-order mark"
+        )
     return rewards
 
 

@@ -8,7 +8,6 @@ from proctor.api.common import Isolation
 from proctor.benchmarks.interface import Sources
 from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.config import TaskConfig
-from proctor.benchmarks.task_folder.files import invalid
 from proctor.benchmarks.task_folder.images import Image, choose_image
 from proctor.errors import ProctorError
 from proctor.sealing import fcref
@@ -66,9 +65,7 @@ def _check_script(script: Path) -> None:
     if not script.is_file():
         raise ProctorError("MissingFile", f"{script} is missing, and so is {fcref.ARCHIVE_NAME}")
     with script.open("rb") as content:
-        first_line = content.readline(256)
-    if first_line.startswith(b"\xef\xbb\xbf#!") or first_line.endswith(b"\r\n"):
-        raise invalid(script, "it has a byte-order mark or CRLF line ends, so Linux cannot run it")
+        fcref.check_first_line(content.readline(256))
 
 
 def _refuse_sealed_dockerfile(archive: Path, password: str | None) -> None:
