@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 from proctor.benchmarks.frontier_engineering.score_table import read_scores, score_table
 from proctor.benchmarks.frontier_engineering.scoring import mean
+from proctor.benchmarks.frontier_engineering.tables import members
 from proctor.cli.main import app
 from proctor.errors import ProctorError
+from tests.support import catalogs, records
 
 DATA = Path(__file__).parents[2] / "data/frontier-engineering"
 
@@ -133,3 +135,15 @@ def test_any_text_is_scored_or_refused(tmp_path_factory, pieces):
 
 def test_the_mean_of_huge_scores_is_finite():
     assert mean([1.5e308] * 3) == pytest.approx(1.5e308)
+
+
+def test_an_exported_task_without_a_score_is_not_taken_for_an_invalid_program(tmp_path):
+    lost, *others = members("v1_lite")
+    results = [records.result(task, 1.0) for task in others]
+    results.append(records.result(lost, outcome="InfrastructureFailed", reason="Disrupted"))
+    catalog = catalogs.catalog(
+        members("v1_lite"), format="FrontierEngineering", details={"podium": "2026-09"}
+    )
+    records.export(records.record(results, catalog), tmp_path / "out")
+    board = score_table(tmp_path / "out/scores.csv", "v1_lite", "2026-09")
+    assert (board.counts["evaluated"], board.metric_labels["medalScore"]) == (9, "unavailable")

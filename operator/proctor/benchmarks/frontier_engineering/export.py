@@ -42,7 +42,8 @@ def write_summary(examined: Examined, folder: Path, home: Path) -> None:
         for task, attempts in examined.attempts.items():
             scores = [result.score for result in attempts if result and result.score is not None]
             name = task if task[:1].isalnum() else f"'{task}"  # or a spreadsheet might run it
-            writer.writerow([name, mean(scores) if len(scores) == len(attempts) else None])
+            if len(scores) == len(attempts):  # an empty cell would read as an invalid program
+                writer.writerow([name, mean(scores)])
 
 
 def leaderboard(catalog: Catalog) -> Leaderboard | None:
