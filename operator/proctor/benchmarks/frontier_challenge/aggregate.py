@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from proctor.api.catalog import Catalog
 from proctor.api.common import Departure
-from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.details import SuiteDetails
-from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing, Totals, total
+from proctor.benchmarks.frontier_challenge.scoring import Mark, Totals, mark_of, total
 from proctor.benchmarks.interface import Graded, Scoreboard
 
 Results = Mapping[str, Sequence[Graded | None]]
@@ -44,16 +43,8 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
 
 
 def _marks(results: Results, attempt: int) -> list[Mark]:
-    return [_mark(result) for attempts in results.values() if (result := attempts[attempt - 1])]
-
-
-def _mark(result: Graded) -> Mark:
-    if result.outcome is Outcome.SCORED:
-        zero = result.reason == Standing.MISSING_ARTIFACT
-        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, result.score)
-    if result.reason in (Standing.INVALID_SCORE, Standing.INCOMPLETE):
-        return Mark(Standing(result.reason))
-    return Mark(Standing.NO_REWARD)
+    ended = filter(None, (attempts[attempt - 1] for attempts in results.values()))
+    return [mark_of(result.outcome, result.reason, result.score) for result in ended]
 
 
 def _metrics(totals: Totals, suffix: str = "") -> dict[str, float]:

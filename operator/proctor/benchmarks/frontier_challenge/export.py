@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 from proctor.api.catalog import Catalog
-from proctor.api.report import Outcome
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_challenge import official, summary
 from proctor.benchmarks.frontier_challenge.details import SuiteDetails
-from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing
+from proctor.benchmarks.frontier_challenge.scoring import Standing, mark_of
 from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE
 from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
 
@@ -21,7 +20,7 @@ _MARKER = "required candidate artifact missing\n(written by proctor export in pl
 
 
 def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
-    mark, verifier = _mark(result), trial / "verifier"
+    mark, verifier = mark_of(result.outcome, result.reason, result.score), trial / "verifier"
     if any(verifier.iterdir()) and summary.trial_verdict(trial).mark != mark:
         # Such as a reward written while the judge was down: it did not count, and must not now.
         verifier.rename(trial / "verifier-void")
@@ -60,11 +59,3 @@ def leaderboard(catalog: Catalog) -> Leaderboard:
         for model, scaffold, pass_rate, score in official.LEADERBOARD
     ]
     return Leaderboard(f"{official.NAME}, arXiv 2608.24979", entrants, caveats, same_tasks=release)
-
-
-def _mark(result: ResultSpec) -> Mark:
-    if result.outcome is Outcome.SCORED:
-        zero = result.reason == Standing.MISSING_ARTIFACT
-        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, result.score)
-    ruled = result.outcome is Outcome.VERIFIER_FAILED and result.reason in tuple(Standing)
-    return Mark(Standing(result.reason) if ruled else Standing.NO_REWARD)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from proctor.api.report import Outcome
+
 METRIC_DEFINITION = "score-gt-0.999"
 PASS_THRESHOLD = 0.999
 
@@ -29,6 +31,15 @@ class Mark:
     @property
     def passed(self) -> bool:
         return self.score is not None and self.score > PASS_THRESHOLD
+
+
+def mark_of(outcome: Outcome, reason: str, score: float | None) -> Mark:
+    """From what a TaskResult records."""
+    if outcome is Outcome.SCORED:
+        zero = reason == Standing.MISSING_ARTIFACT
+        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, score)
+    ruled = outcome is Outcome.VERIFIER_FAILED and reason in tuple(Standing)
+    return Mark(Standing(reason) if ruled else Standing.NO_REWARD)
 
 
 @dataclass(frozen=True)
