@@ -14,6 +14,7 @@ from proctor.sources.patience import PassingError, patiently
 from proctor.sources.tokens import one_line_without, read_token
 
 _LFS_POINTER = b"version https://git-lfs"
+_SUBMODULE_MODE = "160000"
 _CREDENTIAL_HELPER = r"""!f() { printf 'username=x-access-token\npassword=%s\n' "$PROCTOR_GIT_TOKEN"; }; f"""
 _REVISION_CURE = "set revision to a branch, a tag or all 40 digits of a commit"
 _LASTING = (
@@ -23,7 +24,11 @@ _LASTING = (
         "SourceDenied",
         "check the url, and give tokenFrom a token that may read the repository",
     ),
-    ("repository .*not (found|exported)|is this a git repo", "SourceNotFound", "correct the url"),
+    (
+        "repository .*not (found|exported)|is this a git repo",
+        "SourceNotFound",
+        "correct the url, or if it is private give tokenFrom a token that may read it",
+    ),
 )
 
 
@@ -40,6 +45,7 @@ def clone(source: Git, into: Path, secrets: Path) -> Fetched:
     _drop_links_that_leave(checkout.folder)
     folder = subfolder(checkout.folder, source.path, f"{source.url} at {commit[:12]}")
     _refuse_stand_ins(checkout, folder)
+    _name_submodules(checkout, folder)
     return Fetched(folder, commit)
 
 
@@ -92,6 +98,13 @@ def _refuse_stand_ins(checkout: _Checkout, folder: Path) -> None:
                 "SourceUnsupported",
                 f"{checkout.url} keeps {name!a} in Git LFS; use a full clone on a volume as the source",
             )
+
+
+def _name_submodules(checkout: _Checkout, folder: Path) -> None:
+    for entry in checkout.git("ls-files", "-z", "--stage").split("\0"):
+        name = entry.partition("\t")[2]
+        if entry.startswith(_SUBMODULE_MODE) and (checkout.folder / name).is_relative_to(folder):
+            print(f"Leaving {name!a} empty, a submodule; a full clone on a volume has it", flush=True)
 
 
 def _starts_with(file: Path, start: bytes) -> bool:

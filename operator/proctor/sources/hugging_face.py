@@ -12,6 +12,7 @@ from proctor.sources.patience import PassingError, patiently
 from proctor.sources.tokens import one_line_without, read_token
 
 _NOT_NEEDED = ["images/*.tar.zst"]  # FrontierChallenge's base image, 12 GB
+_RATE_CURE = "wait five minutes, or set tokenFrom: without a token, all behind one address share a quota"
 
 
 def download(source: HuggingFace, into: Path, secrets: Path) -> Fetched:
@@ -56,8 +57,10 @@ def _explained(source: HuggingFace, token: str) -> Iterator[None]:
         raise ProctorError("SourceDenied", message) from error
     except Exception as error:  # its HTTP and Xet clients have no common base for their errors
         cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-        if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code in (401, 403, 404):
+        status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
+        if status in (401, 403, 404):
             message = f"{dataset} is missing or private; check its name, and that tokenFrom may read it"
             raise ProctorError("SourceDenied", message) from error
         complaint = one_line_without(token, str(cause or error))[:500]
-        raise PassingError(f"{dataset}: {complaint} (check that Pods can reach the hub)") from error
+        cure = _RATE_CURE if status == 429 else "check that Pods can reach the hub"
+        raise PassingError(f"{dataset}: {complaint} ({cure})") from error

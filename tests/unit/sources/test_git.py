@@ -35,7 +35,7 @@ def test_an_unknown_revision_is_named_without_a_retry(clone, capsys, revision):
 
 
 def test_a_wrong_url_or_path_is_named(clone, server):
-    with pytest.raises(ProctorError, match="correct the url"):
+    with pytest.raises(ProctorError, match=r"correct the url.*tokenFrom"):
         clone(url=server.url + "/other.git")
     with pytest.raises(ProctorError, match=r"holds .*tasks/"):
         clone(path="task")
@@ -84,3 +84,12 @@ def test_a_git_lfs_pointer_is_not_taken_for_data(clone, suite):
     assert clone(path="tasks").folder.name == "tasks"
     with pytest.raises(ProctorError, match=r"'data\.bin' in Git LFS"):
         clone()
+
+
+def test_a_submodule_within_the_path_is_named(clone, server, suite, capsys):
+    git(suite, "update-index", "--add", "--cacheinfo", f"160000,{server.first},vendor/data")
+    git(suite, "commit", "--quiet", "--message=Add a submodule")
+    clone(path="tasks")
+    assert not capsys.readouterr().out
+    clone()
+    assert "'vendor/data' empty, a submodule" in capsys.readouterr().out

@@ -65,8 +65,9 @@ def test_a_passing_fault_is_retried(download, hub, request_kind):
     assert not hub.faults[request_kind]
 
 
-def test_a_lasting_fault_is_reported(download, hub):
-    hub.faults["revision"] = [503] * 100
-    with pytest.raises(ProctorError, match="503") as caught:
+@pytest.mark.parametrize(("status", "cure"), [(503, "can reach the hub"), (429, "set tokenFrom")])
+def test_a_lasting_fault_is_reported(download, hub, status, cure):
+    hub.faults["revision"] = [status] * 100
+    with pytest.raises(ProctorError, match=f"{status}.*{cure}") as caught:
         download()
     assert caught.value.reason == "SourceUnavailable"
