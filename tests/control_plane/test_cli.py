@@ -208,7 +208,7 @@ def test_seal_looks_for_the_certificate_in_the_cluster_that_kubectl_takes(site, 
     (tmp_path / "later").write_text("current-context: elsewhere")
     monkeypatch.setenv("KUBECONFIG", f"{site.kubeconfig}:{tmp_path / 'later'}")
     done = command_line.proctor("seal", tmp_path, "--out", tmp_path / "out", "-n", "evals", "--name=key")
-    assert "kube-system/sealed-secrets-controller: 404" in done.stderr
+    assert "no Service sealed-secrets-controller in namespace kube-system" in done.stderr
 
 
 def test_a_busy_api_server_is_asked_again(site, control_plane, tmp_path):

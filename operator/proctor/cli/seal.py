@@ -55,9 +55,12 @@ def seal(
         raise ProctorError("Usage", "a SealedSecret needs all of --out, --namespace and --name")
     address, password = Address(namespace, name, scope), secrets.token_urlsafe(32)
     if cert is None:
-        from proctor.cli.cluster.kubeconfig import in_use
+        from proctor.cli.cluster.connection import connect
+        from proctor.cli.cluster.sealed_secrets import fetch_certificate
 
-        key = certificate.fetch_key(controller_name, controller_namespace, in_use(kubeconfig, context))
+        with connect(controller_namespace, context, kubeconfig) as cluster:
+            pem = fetch_certificate(cluster, controller_name)
+        key = certificate.public_key(pem, f"Service {controller_namespace}/{controller_name}")
     else:
         key = certificate.read_key(cert)
     _seal_suite(folder, out, password, sealed_secret({"password": password}, address, key), force)
