@@ -112,6 +112,8 @@ def _build(engine: Engine, build: "Build", replacements: dict[str, str], force: 
         # A copy, with links followed as the tag follows them: a Hugging Face cache consists of links.
         context = shutil.copytree(build.context, Path(scratch, "context"))
         dockerfile = Path(scratch, "Dockerfile")
+        if (own_ignore_list := context / "Dockerfile.dockerignore").exists():
+            shutil.copy(own_ignore_list, scratch)  # it counts only beside the Dockerfile
         dockerfile.write_text(build.dockerfile(replacements))
         _run(engine, *_BUILD[engine], f"--tag={build.image}", f"--file={dockerfile}", str(context))
     return "built"

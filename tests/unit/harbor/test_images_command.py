@@ -14,7 +14,8 @@ DOCKER = """\
 cd "$(dirname "$0")"
 case "$1" in
 image) test -e "built/$3" ;;
-build) ! grep 'RUN false' "${3#--file=}" && cp "${3#--file=}" "built/${2#--tag=}" ;;
+build) cat "${3#--file=}.dockerignore" >> ignored 2>/dev/null
+    ! grep 'RUN false' "${3#--file=}" && cp "${3#--file=}" "built/${2#--tag=}" ;;
 push) touch "pushed/$2" ;;
 esac
 """
@@ -50,6 +51,12 @@ def test_a_base_is_replaced_only_where_it_names_an_image(tmp_path, engine):
     assert build(tmp_path, "--base=old:1=new:2").returncode == 0
     assert [file.read_text() for file in (engine / "built").iterdir()] == [recipe.format("new:2")]
     assert "no Dockerfile names olde:1" in build(tmp_path, "--base=olde:1=new:2").stderr
+
+
+def test_a_dockerfiles_own_ignore_list_reaches_the_engine(tmp_path, engine):
+    write_task(tmp_path / "tasks/a", files={"environment/Dockerfile.dockerignore": "answers.csv"})
+    assert build(tmp_path).returncode == 0
+    assert (engine / "ignored").read_text() == "answers.csv"
 
 
 def test_a_failure_stops_no_other_build_and_orca_is_never_pushed(tmp_path, engine):
