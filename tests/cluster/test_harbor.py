@@ -62,12 +62,12 @@ def write_dataset(root):
     write_task(root / "judged", f'[agent]\nuser = "root"\n{env}', JUDGED)
     write_task(
         root / "slow",
-        '[agent]\ntimeout_sec = 2\n[verifier]\nuser = "root"',
+        '[agent]\ntimeout_sec = 5\n[verifier]\nuser = "root"',
         f'[ $UID = 0 -a -e /tmp/began ] && ! cat /proc/*/cmdline | grep -a "77[7]"; echo $((!$?)) > {REWARD}',
         'healthcheck = {command = "test -e /tmp/ready", interval_sec = 0.5, retries = 60}',
         {
             "environment/Dockerfile": "FROM base\nENTRYPOINT sleep 2 && touch /tmp/ready && sleep 600\n",
-            "solution/solve.sh": "test -e /tmp/ready && touch /tmp/began && sleep 777",
+            "solution/solve.sh": "[[ -e /tmp/ready ]] && touch /tmp/began && sleep 777",
         },
     )
 
@@ -123,7 +123,7 @@ def test_artifacts_reach_a_separate_verifier(module_site, model):
 def test_an_agent_starts_once_the_task_is_healthy_and_is_graded_after_its_time_limit(module_site, model):
     result = result_of(module_site, "oracle", "slow")
     assert result.get("score") == 1, result
-    assert result["message"] == "the agent was stopped at its limit of 2 s"
+    assert result["message"] == "the agent was stopped at its limit of 5 s"
 
 
 def test_a_root_agent_meets_the_tests_only_after_it_has_lost_the_model(module_site, model):

@@ -35,7 +35,7 @@ def results(module_site):
         SuiteTask("loses_its_grader", tests={"test.sh": SLOW_GRADER}, agent_seconds=500, verifier_seconds=15),
         SuiteTask("minimal", tests=MINIMAL, instruction="Say 42.", inputs={"deep/input.txt": "placed"}),
         SuiteTask("adapter", tests=ADAPTER, cpus=0.2),
-        SuiteTask("hangs", agent_seconds=2),
+        SuiteTask("hangs", agent_seconds=5),
         SuiteTask("crashes"),
         SuiteTask("out_of_memory", cpus=0.2),
     ]

@@ -6,7 +6,7 @@ from proctor.api.plan import Plan
 from proctor.api.report import Detail
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.inside import paths
-from proctor.inside.launch import Placement
+from proctor.inside.launch import Placement, script_argv
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -20,8 +20,7 @@ def stage(plan: Plan, pod: PodFolders, store: Store, setting: Setting) -> Settin
     (pod.tools / "solution/solve.sh").chmod(0o755)
     return replace(
         setting,
-        # Through a shell, which also starts a script that has no #! line.
-        command=replace(setting.command, argv=["sh", "-c", "/solution/solve.sh"]),
+        command=replace(setting.command, argv=script_argv("/solution/solve.sh")),
         placements=[*setting.placements, Placement(f"{paths.TOOLS}/solution", "/solution")],
     )
 

@@ -100,3 +100,9 @@ class Ending:
     cause: Literal["Exited", "TimedOut", "Stopped", "Terminated", "Killed", "NotStarted"]
     exit_code: int | None = None  # negative for a signal
     message: str = ""  # why it was not started
+
+
+def script_argv(path: str) -> list[str]:
+    """Starts a task's script from bash, as Harbor does, so that bash also reads one that has no #! line."""
+    through_bash = 'if command -v bash >/dev/null; then exec bash -c \'"$0"\' "$0"; else exec "$0"; fi'
+    return ["/bin/sh", "-c", through_bash, path]

@@ -24,6 +24,7 @@ MODEL_CLOSED = GATEWAY_STATE / "closed"  # Shared isolation: the model is out of
 JUDGE_STATE = GATEWAY_STATE / "judge"  # Shared isolation: the judge's ledger and stop file
 GATEWAY_PORT = 4717
 GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
+PLACEHOLDER_KEY = "held-by-the-gateway"  # SDKs refuse to start with no key
 
 # Shared isolation. The supervisor says that the agent has ended, the gateway closes, `collect` hands over.
 SIGNALS = Path("/proctor-signals")  # writable by the task's root

@@ -19,7 +19,6 @@ from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
 _TOOLBOX_IN_IMAGE = Path("/opt/toolbox")
-_PLACEHOLDER_KEY = "held-by-the-gateway"  # SDKs refuse to start with no key
 
 
 def run(plan_json: str) -> Report:
@@ -75,7 +74,7 @@ def _gateway_variables(upstream: Upstream) -> dict[str, str]:
         f"{sdk}_BASE_URL": url,
         f"{sdk}_API_BASE": url,
         f"{sdk}_MODEL": upstream.model,
-        f"{sdk}_API_KEY": _PLACEHOLDER_KEY,
+        f"{sdk}_API_KEY": paths.PLACEHOLDER_KEY,
     }
 
 

@@ -16,7 +16,7 @@ def judge_variables(judge: Upstream | None) -> dict[str, str]:
         return {}
     return {
         "JUDGE_API_ENDPOINT": f"{paths.GATEWAY_URL}/v1",
-        "JUDGE_API_KEY": "held-by-the-gateway",
+        "JUDGE_API_KEY": paths.PLACEHOLDER_KEY,
         "JUDGE_MODEL": judge.model,
         "JUDGE_REPEATS": str(judge.repeats or official.JUDGE_REPEATS),
     }

@@ -8,7 +8,7 @@ from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.storage.secrets import read_secret
 
-_URL, _KEY = f"{paths.GATEWAY_URL}/v1", "held-by-the-gateway"
+_URL, _KEY = f"{paths.GATEWAY_URL}/v1", paths.PLACEHOLDER_KEY
 # A verifier that asks for one of these needs a judge, unless the Benchmark gives the value itself.
 JUDGE_VALUES = {
     "OPENAI_API_KEY": _KEY,

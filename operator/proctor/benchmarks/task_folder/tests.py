@@ -4,15 +4,13 @@ import tempfile
 from pathlib import Path
 
 from proctor.errors import ProctorError
-from proctor.inside.launch import Ending
+from proctor.inside.launch import Ending, script_argv
 from proctor.sealing import fcref
 from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store
 
 FOLDER = "/tests"
-# Harbor starts the script from bash, which also reads a script that has no shebang.
-_RUN = 'if command -v bash >/dev/null; then exec bash -c \'"$0"\' "$0"; else exec "$0"; fi'
-ARGV = ["/bin/sh", "-c", _RUN, f"{FOLDER}/test.sh"]
+ARGV = script_argv(f"{FOLDER}/test.sh")
 
 
 def prove(archive: Path, password: str | None, unchanged: bool = False) -> int:
