@@ -1,10 +1,19 @@
 """The catalog: all that the operator knows about a benchmark's tasks."""
 
+from typing import Annotated
+from weakref import WeakValueDictionary
+
+from pydantic import AfterValidator
+
 from proctor.api.agent import AgentKind
 from proctor.api.base import Json, Model
 from proctor.api.common import Departure, Isolation
 from proctor.api.formats import Format
 from proctor.api.report import Stage
+
+_ALIKE: WeakValueDictionary[str, Model] = WeakValueDictionary()
+# Most tasks have the same resources and limits. One copy of each nearly halves a large catalog's memory.
+_ONE_COPY = AfterValidator(lambda part: _ALIKE.setdefault(part.to_json(), part))
 
 
 class Resources(Model):
@@ -33,12 +42,12 @@ class Task(Model):
     category: str | None = None
     blocked: str | None = None  # why it cannot run, and the cure
     image: str = ""  # empty only when blocked
-    resources: Resources
+    resources: Annotated[Resources, _ONE_COPY]
     timed: bool = False  # its score measures speed, so it gets whole cores or a whole GPU
     needs_judge: bool = False
     isolation: Isolation = Isolation.SEPARATE
-    solve: Side
-    verify: Side
+    solve: Annotated[Side, _ONE_COPY]
+    verify: Annotated[Side, _ONE_COPY]
     submission_path: str  # the folder in the task's image that crosses from solve to verify
     staged_mi: int = 0  # the most disk that `stage` fills, the submission aside
     inputs: str | None = None  # the digests of its blobs in storage
