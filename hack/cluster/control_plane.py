@@ -122,6 +122,7 @@ class ControlPlane:
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": self.credentials.service_account_key,
             "service-account-signing-key-file": self.credentials.service_account_key,
+            "enable-admission-plugins": "OwnerReferencesPermissionEnforcement",  # as OpenShift does
             # It taints new Nodes as not ready, and only the node lifecycle controller would undo that.
             "disable-admission-plugins": "TaintNodesByCondition",
         }

@@ -25,6 +25,8 @@ def operator(control_plane, tmp_path_factory):
 
 @pytest.fixture
 def site(control_plane, operator):
+    if operator.process.poll() is not None:  # a test that killed it has failed
+        operator.start()
     start = operator.log.stat().st_size
     with ScriptedSite.in_new_namespace(control_plane.kubeconfig) as new:
         yield new

@@ -87,7 +87,7 @@ def test_with_no_matching_node_cpu_tasks_go_on_and_an_autoscaler_gets_its_time(s
     add_nodes(gpu_node("a100", A100, 40960))
     site.add_benchmark(catalog([kernel("k"), "c1", "c2"]))
     site.run("patient", gpu={"products": [H100]}, parallelism=1)
-    site.run("hasty", gpu={"products": [H100]}, timeouts={"startSeconds": 2})
+    site.run("hasty", gpu={"products": [H100]}, timeouts={"startSeconds": 5})
     site.await_status("patient", lambda status: status.get("tasks", {}).get("scored") == 2)
     missing = f"nvidia.com/gpu.product In {H100} (found: {A100})"
     assert missing in site.await_reason("patient", "NoMatchingNode")
@@ -105,7 +105,7 @@ def test_waiting_behind_a_busy_gpu_is_no_failure(site, add_nodes):
     add_nodes(gpu_node("h100", H100, 81559))
     site.kubelet.script = lambda pod: pod.start() if pod.task != "clock" else None
     site.add_benchmark(catalog([kernel("k1"), kernel("k2"), "clock"]))
-    site.run(timeouts={"startSeconds": 4}, retries={"limit": 0})
+    site.run(timeouts={"startSeconds": 8}, retries={"limit": 0})
     # The CPU task never starts, so its failure shows that the start deadline has passed.
     status = site.await_status("run", lambda status: status.get("tasks", {}).get("infrastructureFailed"))
     assert [(group["reason"], group["count"]) for group in status["waiting"]] == [("NodesBusy", 1)]

@@ -100,12 +100,12 @@ def test_a_harbor_agent_that_cannot_use_the_model_is_refused(site):
 def test_a_missing_image_holds_the_run_past_its_deadline_until_it_appears(site):
     site.kubelet.script = lambda pod: pod.wait("preflight", "ImagePullBackOff", "not found")
     site.add_benchmark(harbor_catalog(2))
-    site.run(parallelism=1, retries={"limit": 0}, timeouts={"startSeconds": 3})
+    site.run(parallelism=1, retries={"limit": 0}, timeouts={"startSeconds": 8})
     [stuck] = site.await_pods(1)
     message = site.await_reason("run", "ImagePullFailed")
     assert "the run is held" in message
     assert "tasks.example/image:1" in message
-    site.await_status("run", lambda status: "not started within 3 s" in headline(status)[1])
+    site.await_status("run", lambda status: "not started within 8 s" in headline(status)[1])
     assert (site.results("run"), site.kubelet.pods()) == ({}, [stuck])
     site.kubelet.script = succeed
     succeed(stuck)

@@ -4,15 +4,11 @@ from proctor.api.report import Report
 from proctor.controller.cluster.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
 from proctor.controller.reconcile.run import KEPT_FAILED_JOBS
 from tests.support.catalogs import catalog
-from tests.support.kube import eventually, headline, resource
+from tests.support.kube import eventually, headline, resource, story
 from tests.support.kubelet import fault, succeed
 from tests.support.scripted_site import CLAIM
 
 NO_BREAK_SPACE_URL = "http://127.0.0.1:9/v1\u00a0"  # the API server's pattern lets it through
-
-
-def story(result):
-    return [(past["stage"], past["reason"]) for past in result["tries"]]
 
 
 def test_deleting_every_job_while_the_operator_is_away_erases_no_try_and_no_submission(site, operator):

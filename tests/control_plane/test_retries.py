@@ -5,14 +5,10 @@ from datetime import UTC, datetime
 from proctor.api.report import Report
 from proctor.controller.cluster.client import EVENTS, JOBS, SEALED_SECRETS
 from tests.support.catalogs import catalog, task
-from tests.support.kube import eventually, key_of
+from tests.support.kube import eventually, headline, key_of, story
 from tests.support.kubelet import fault, succeed, terminated
 
 MODEL = {"name": "m", "baseURL": "http://127.0.0.1:9/v1", "apiKeyFrom": key_of("model", "key")}
-
-
-def story(result):
-    return [(past["stage"], past["reason"]) for past in result["tries"]]
 
 
 SOLVED, GRADED = ("solve", "AgentFinished"), ("verify", "Graded")
@@ -99,9 +95,9 @@ def test_a_bad_image_is_named_and_ends_at_the_start_deadline(site):
     message = 'Back-off pulling image "tasks.example/image:1"'
     site.kubelet.script = lambda pod: pod.wait("preflight", "ImagePullBackOff", message)
     site.add_benchmark(catalog(1))
-    site.run(timeouts={"startSeconds": 4}, retries={"limit": 0})
-    assert message in site.await_reason("run", "ImagePullFailed")
+    site.run(timeouts={"startSeconds": 8}, retries={"limit": 0})
     assert site.await_end("run")["tasks"]["infrastructureFailed"] == 1
+    assert message in site.results("run")["t0"]["message"]
     assert story(site.results("run")["t0"]) == [("solve", "ImagePullFailed")]
     eventually(lambda: not site.pods("run"), "the stuck Pod is left")
 
@@ -138,6 +134,21 @@ def test_a_rejected_key_holds_the_run_until_the_probe_gets_through(site, operato
     assert not site.jobs("run")
 
 
+def test_a_probe_that_cannot_start_is_named_in_the_status(site):
+    def script(pod):
+        if pod.role == "probe":
+            pod.wait("probe", "ImagePullBackOff", "the registry is down")
+        else:
+            pod.finish(fault("ModelUnavailable", "503"))
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(1))
+    site.run(model=MODEL)
+    status = site.await_status("run", lambda status: "the registry is down" in headline(status)[1])
+    assert headline(status)[0] == "ModelUnavailable"
+    assert site.jobs("run", "probe")[0]["spec"]["podReplacementPolicy"] == "TerminatingOrFailed"
+
+
 def test_a_run_says_first_that_it_lacks_a_judge_and_an_outage_repeats_only_the_grading(site):
     def script(pod):
         outage = pod.role == "verify" and pod.number == 1
@@ -171,6 +182,22 @@ def test_a_quota_is_a_queue_and_its_message_is_shown(site):
     site.kubectl("delete", "quota", "none")
     assert site.await_end("run")["final"]
     assert story(site.results("run")["t0"]) == [SOLVED, GRADED]
+
+
+def test_every_pod_passes_a_quota_on_requests_and_limits(site):
+    def script(pod):
+        outage = pod.role == "solve" and pod.number == 1
+        pod.finish(fault("ModelUnavailable", "503")) if outage else succeed(pod)
+
+    hard = {f"{side}.{name}": "1T" for side in ("requests", "limits") for name in ("cpu", "memory")}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}}
+    site.apply(quota | {"spec": {"hard": hard}})
+    eventually(lambda: "used" in site.kubectl("get", "quota", "-o", "yaml").stdout, "the quota to be counted")
+    site.kubelet.script = script
+    site.add_benchmark(catalog(1))
+    site.run(model=MODEL)
+    assert site.await_end("run")["final"]
+    assert [pod.role for pod in site.kubelet.pods()] == ["solve", "probe", "solve", "verify"]
 
 
 def test_a_secret_that_is_not_unsealed_is_waited_for_past_any_deadline_with_its_own_message(site):

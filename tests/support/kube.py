@@ -43,6 +43,10 @@ def headline(status):
     return first.get("reason"), first.get("message", "")
 
 
+def story(result):
+    return [(past["stage"], past["reason"]) for past in result["tries"]]
+
+
 class Kube:
     def __init__(self, kubeconfig, namespace):
         self.kubeconfig = kubeconfig

@@ -183,7 +183,7 @@ class ScriptedKubelet:
         if deleted or "nodeName" not in body["spec"] or labels.ROLE not in metadata["labels"]:
             return
         is_new = metadata["uid"] not in self._pods
-        pod = self._pods.setdefault(metadata["uid"], ScriptedPod(self._kube, body))
+        pod = self._pods.get(metadata["uid"]) or ScriptedPod(self._kube, body)
         if "deletionTimestamp" in metadata:
             if not pod.over:
                 pod.finish(Report(reason="AgentCrashed", digest=SAVED.digest), exit_code=143)
@@ -193,3 +193,4 @@ class ScriptedKubelet:
             pod.finish(self.index_reports[metadata["labels"][labels.BENCHMARK]])
         elif is_new:
             self.script(pod)
+        self._pods[metadata["uid"]] = pod  # only now, so that a test's writes come after the script's

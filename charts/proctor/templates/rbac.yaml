@@ -23,7 +23,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # The index Job's log carries the catalog, and ConfigMaps keep it.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
+  # Some clusters, such as OpenShift, let only those who may delete an object add an owner to it.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}
   # A policy names the Pods behind a model's Service.
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, create, patch]}
   - {apiGroups: [""], resources: [services], verbs: [get]}

@@ -8,7 +8,7 @@ from kubernetes.aio.client import Configuration
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, PODS, RUNS, Kind
+from proctor.controller.cluster.client import BENCHMARKS, JOBS, PAGE_SIZE, PODS, RUNS, Kind
 from proctor.controller.cluster.credentials import connection_info
 from proctor.controller.dispatcher import Dispatcher
 
@@ -51,7 +51,7 @@ def kopf_settings() -> kopf.OperatorSettings:
     settings.watching.client_timeout = 330
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
-    settings.watching.chunk_size = 500
+    settings.watching.chunk_size = PAGE_SIZE
     for kind in (JOBS, PODS):
         settings.watching.label_selectors[kind.api_version, kind.plural] = (
             f"{labels.MANAGED_BY}={labels.MANAGER}"

@@ -8,15 +8,16 @@ from proctor.controller.observed.resources import Benchmark
 from proctor.controller.observed.tickets import AttemptKey, Hold, Ticket
 
 _MAX_NAME = 63  # a Job's name becomes a label value
+_USUAL_SUFFIX = len("-verify-99")  # with room for it, the names of Jobs begin with that of their result
 
 
 def result_name(run: Owner, key: AttemptKey) -> str:
-    # Short enough that its Jobs' names begin with it.
-    return _name(f"{run.name[:20]}-{key.task}", [run.uid, *key], _MAX_NAME - len("-verify-99"))
+    return _attempt_name(run, key, _USUAL_SUFFIX)
 
 
 def job_name(run: Owner, ticket: Ticket) -> str:
-    return f"{result_name(run, ticket.key)}-{ticket.stage}-{ticket.number}"[:_MAX_NAME]
+    suffix = f"-{ticket.stage}-{ticket.number}"  # a held run may make thousands of tries
+    return _attempt_name(run, ticket.key, max(len(suffix), _USUAL_SUFFIX)) + suffix
 
 
 def probe_name(run: Owner, hold: Hold) -> str:
@@ -43,6 +44,10 @@ def volume_name(kind: str, object_name: str) -> str:
 
 def label_value(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "_", text)[:_MAX_NAME].strip("._-")
+
+
+def _attempt_name(run: Owner, key: AttemptKey, room: int) -> str:
+    return _name(f"{run.name[:20]}-{key.task}", [run.uid, *key], _MAX_NAME - room)
 
 
 def _name(readable: str, identity: list[object], length: int = _MAX_NAME) -> str:

@@ -35,6 +35,7 @@ def admit(bound_run, chart_settings):
         (catalog(1), EVOLVE, "use one of command, baseline"),
         (EVOLVABLE, EVOLVE, "needs spec.model"),
         (EVOLVABLE, EVOLVE | {"model": ANTHROPIC}, "protocol OpenAI"),
+        (catalog(1), {"model": ANTHROPIC | {"parameters": {"top_p": 1}}}, "does not reach a program"),
         (catalog(1), {"agent": {"baseline": "Oracle"}}, "t0 has no solution"),
         (catalog([task("t", blocked="it lacks data.h5")]), {}, "t: it lacks data.h5"),
         (catalog(1), {"agent": {"command": {"argv": ["x" * 60_000] * 2}}}, "put the program in the image"),

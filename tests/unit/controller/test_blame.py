@@ -7,7 +7,8 @@ from proctor.controller.cluster.children import Children
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.pods import Container, Interruption, Pod
 from proctor.controller.observed.scene import Scene
-from proctor.controller.reconcile.blame import verdict
+from proctor.controller.reconcile.benchmark import was_lost
+from proctor.controller.reconcile.blame import cut_short, verdict
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 DRAINED = {"interruption": Interruption(NOW, "drained")}
@@ -43,7 +44,8 @@ def judged(*pods, stage=Stage.SOLVE, **job):
         (pod(ended(137), reason="Evicted"), ("AgentFailed", "DiskLimitExceeded")),
         (pod(ended(137), reason="Evicted", **DRAINED), (INFRASTRUCTURE, "Disrupted")),
         (pod(ended(128, "StartError")), (INFRASTRUCTURE, "StartFailed")),
-        (pod(reason="UnexpectedAdmissionError"), (INFRASTRUCTURE, "GpuBroken")),
+        # Common after a reboot, until the device plugin is back. So the node is not ruled out.
+        (pod(reason="UnexpectedAdmissionError"), (INFRASTRUCTURE, "StartFailed")),
         (pod(ended(0), said='{"version": 2, "reason": "Later"}'), (INFRASTRUCTURE, "PodLost")),
         (pod(Container(NOW), phase="Running", delete_by=NOW + timedelta(seconds=9), **DRAINED), None),
         # On a dead node a Pod is Terminating for ever.
@@ -60,6 +62,33 @@ def judged(*pods, stage=Stage.SOLVE, **job):
 )
 def test_only_evidence_that_the_task_cannot_produce_blames_the_infrastructure(evidence, expected):
     assert judged(evidence) == expected
+
+
+@pytest.mark.parametrize(
+    ("minutes_late", "exit_code", "reason", "retried"),
+    [
+        (120, 143, "DeadlineExceeded", True),
+        (5, 143, "DeadlineExceeded", False),
+        (120, 0, "DeadlineExceeded", False),
+        (120, 1, "", False),
+    ],
+)
+def test_a_task_that_a_late_start_cut_short_is_not_graded(minutes_late, exit_code, reason, retried):
+    late = pod(ended(exit_code), reason=reason, scheduled_at=NOW - timedelta(minutes=minutes_late))
+    report = cut_short(late, timedelta(minutes=30))
+    assert (report and report.outcome) == (INFRASTRUCTURE if retried else None)
+
+
+def test_an_index_pod_is_made_again_at_once_after_a_drain_but_not_after_filling_a_disk():
+    def lost(evidence):
+        return was_lost(Job("job", "job-uid", NOW), Scene(NOW, pods={"job-uid": [evidence]}))
+
+    assert (lost(pod(**DRAINED)), lost(pod(reason="Evicted", **DRAINED))) == (True, False)
+
+
+def test_a_container_that_could_not_start_has_no_start_time():
+    state = {"exitCode": 128, "startedAt": "1970-01-01T00:00:00Z", "finishedAt": "2026-01-01T00:00:00Z"}
+    assert Container.of({"state": {"terminated": state}}) == Container(None, NOW, 128)
 
 
 def test_nothing_is_concluded_from_a_missing_pod_before_a_live_read():

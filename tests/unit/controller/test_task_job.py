@@ -113,6 +113,17 @@ def test_gpu_rules_hold_in_each_of_the_users_alternatives_and_cpu_tasks_keep_off
     ] == [1, 1]
 
 
+def test_no_two_tries_share_a_name_however_long_a_run_is_held():
+    owner, now = Owner("EvaluationRun", "evals", "r" * 63, "uid"), datetime.now(UTC)
+    failed = Try(stage="verify", number=1, job="", reason="ImageUnfit", created_at=now, finished_at=now)
+    tickets = (
+        Ticket(task="t" * 63, attempt=1, stage="verify", earlier=[failed.model_copy(update={"number": n})])
+        for n in range(2000)
+    )
+    made = {names.job_name(owner, ticket) for ticket in tickets}
+    assert (len(made), max(map(len, made))) == (2000, 63)
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=200), st.integers(1, 100))
 def test_any_task_id_gives_a_valid_name_and_label_of_its_own(task_id, attempt):

@@ -13,7 +13,7 @@ from proctor.api.base import API_VERSION, Json
 from proctor.controller.instruments import API_REQUESTS
 
 _TIMEOUT_SECONDS = 30
-_PAGE_SIZE = 500
+PAGE_SIZE = 100  # a decoded Job or Pod takes about 100 KiB
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ApiError(Exception):
         self.status = status
         try:
             self.message: str = json.loads(body)["message"]
-        except (ValueError, KeyError):  # a proxy's answer
+        except (ValueError, KeyError, TypeError):  # a proxy's answer
             self.message = body.decode(errors="replace")[:200]
         super().__init__(f"{status}: {self.message}")
 
@@ -71,7 +71,7 @@ class Client:
         return await self._json("GET", kind.path(namespace, name), tolerate=HTTPStatus.NOT_FOUND)
 
     async def pages(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
-        query["limit"] = str(_PAGE_SIZE)
+        query["limit"] = str(PAGE_SIZE)
         while True:
             page = json.loads(await self.request("GET", f"{kind.path(namespace)}?{urlencode(query)}"))
             yield page

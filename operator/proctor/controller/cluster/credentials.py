@@ -12,7 +12,8 @@ _LIFETIME = timedelta(minutes=10)
 
 
 async def load_configuration() -> Configuration:
-    configuration = Configuration()
+    # As in kopf's watches. Looking for a proxy and a .netrc would take two threads for each request.
+    configuration = Configuration(client_session_kwargs={"trust_env": False})
     await _read_into(configuration)
     return configuration
 

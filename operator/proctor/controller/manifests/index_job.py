@@ -9,7 +9,7 @@ from proctor.controller.observed.resources import Benchmark
 from proctor.controller.settings import Settings
 from proctor.inside import paths
 
-_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}}
+_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
 
 
 def index_job(benchmark: Benchmark, settings: Settings) -> Json:

@@ -22,7 +22,7 @@ from proctor.controller.settings import Settings
 _GRACE_SECONDS = 900  # what `collect` has for saving; the supervisor itself stops within seconds
 _DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
 _JUDGE_FAULTS = (Reason.JUDGE_KEY_REJECTED, Reason.JUDGE_UNAVAILABLE)
-_PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
+_PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 # Amazon's webhook gives the Pod's cloud identity to every container that is not named here.
 _WITHOUT_IDENTITY = {"eks.amazonaws.com/skip-containers": "agent,preflight,gateway,task"}
 
@@ -82,5 +82,6 @@ def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: Settings) -> Jso
     name = names.probe_name(run.owner, hold)
     manifest = job(run.owner, name, probe_labels, plan.to_json(), pod_spec, run.spec.pod.annotations)
     manifest["metadata"]["annotations"] = {labels.TICKET: hold.to_json()}
-    manifest["spec"]["backoffLimit"] = 1000  # here a replaced Pod is no hidden try
+    # Here a replaced Pod is no hidden try, and one that is left on a dead node would hold the run for ever.
+    manifest["spec"] |= {"backoffLimit": 1000, "podReplacementPolicy": "TerminatingOrFailed"}
     return manifest

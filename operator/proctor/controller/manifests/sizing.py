@@ -45,7 +45,8 @@ def _step(guaranteed: bool, cpu: str, disk_mi: int) -> Json:
     limits = {"memory": _STEP_MEMORY, "ephemeral-storage": f"{disk_mi}Mi"}
     if guaranteed:  # a Pod has that class only if every one of its containers does
         return {"requests": limits | {"cpu": cpu}, "limits": limits | {"cpu": cpu}}
-    return {"requests": limits | {"cpu": "10m", "memory": "64Mi"}, "limits": limits}
+    # A step has one thread. It gets a CPU limit all the same, since a quota on limits.cpu demands one.
+    return {"requests": limits | {"cpu": "10m", "memory": "64Mi"}, "limits": limits | {"cpu": "1"}}
 
 
 def _quantities(amounts: Amounts) -> dict[str, str]:

@@ -10,6 +10,7 @@ from proctor.api.report import Report
 from proctor.controller.observed.metadata import conditions_of, moment, version_of
 
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
+_NEVER = "1970-01-01T00:00:00Z"  # the start of a container that the runtime could not start
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class Container:
     def of(cls, status: Json) -> "Container":
         state: Json = next(iter(status.get("state", {}).values()), {})
         return cls(
-            started_at=moment(state.get("startedAt")),
+            started_at=None if state.get("startedAt") == _NEVER else moment(state.get("startedAt")),
             finished_at=moment(state.get("finishedAt")),
             exit_code=state.get("exitCode"),
             reason=state.get("reason", ""),
@@ -95,6 +96,10 @@ class Pod:
 
     def container(self, name: str) -> Container:
         return self.containers.get(name) or Container()
+
+    @property
+    def arrived_at(self) -> datetime:
+        return self.scheduled_at or self.created_at
 
     @property
     def ended(self) -> bool:

@@ -93,6 +93,8 @@ def _check_agent(spec: RunSpec, catalog: Catalog, tasks: Collection[Task]) -> No
         message = f"spec.agent.{agent.kind} does not fit {catalog.format} tasks; use one of {kinds}"
     elif agent.baseline == "Oracle" and (unsolved := [task.id for task in tasks if not task.solution]):
         message = f"spec.agent.baseline: {unsolved[0]} has no solution/solve.sh for Oracle; use Untouched"
+    elif agent.command and spec.model and spec.model.parameters:
+        message = "spec.model.parameters does not reach a program; pass it in spec.agent.command.env instead"
     elif agent.open_evolve and agent.open_evolve.iterations and not spec.model:
         message = "spec.agent.openEvolve needs spec.model"
     elif agent.open_evolve and spec.model and spec.model.protocol is not Protocol.OPENAI:

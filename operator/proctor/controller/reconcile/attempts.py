@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from proctor.api.reasons import Reason
+from proctor.api.report import Report
 from proctor.api.result import Try
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.tickets import AttemptKey, Ticket
-from proctor.controller.reconcile.blame import fault, verdict
+from proctor.controller.reconcile.blame import cut_short, fault, verdict
 from proctor.controller.reconcile.fit import named_values
 from proctor.controller.reconcile.records import try_of
 from proctor.controller.reconcile.snapshot import Snapshot
@@ -44,7 +45,7 @@ def next_deadline(snapshot: Snapshot, flying: Iterable[Flight]) -> datetime | No
             continue
         job, pod = flight.job, snapshot.scene.pod(flight.job)
         if pod and pod.node:
-            since, seconds = pod.scheduled_at or pod.created_at, job.pod_seconds
+            since, seconds = pod.arrived_at, job.pod_seconds
         else:
             since, seconds = job.started_at or job.created_at, snapshot.run.spec.timeouts.start_seconds
         deadlines.append(since + timedelta(seconds=seconds))
@@ -52,19 +53,22 @@ def next_deadline(snapshot: Snapshot, flying: Iterable[Flight]) -> datetime | No
 
 
 def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:
-    run, scene = snapshot.run, snapshot.scene
+    run, scene, pod = snapshot.run, snapshot.scene, snapshot.scene.pod(job)
+    patience = timedelta(seconds=run.spec.timeouts.start_seconds)
+    check_time = timedelta(seconds=snapshot.tally.tasks[ticket.task].side(ticket.stage).preflight_seconds)
+
+    def ended(report: Report, at: datetime | None = None) -> Flight:
+        return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, at))
+
     if report := verdict(job, ticket.stage, scene):
-        return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, None))
-    if arrived := _overlooked_products(snapshot, job, ticket):
-        report = fault(Reason.NODE_ARRIVED, f"the Job was made before a node had {', '.join(arrived)}")
-        return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, scene.now))
-    patience = run.spec.timeouts.start_seconds
-    check_time = snapshot.tally.tasks[ticket.task].side(ticket.stage).preflight_seconds
-    wait = why_waiting(job, scene, timedelta(seconds=patience), timedelta(seconds=check_time))
+        return ended((pod and cut_short(pod, patience + check_time)) or report)
+    if arrived := ", ".join(_overlooked_products(snapshot, job, ticket)):
+        return ended(fault(Reason.NODE_ARRIVED, f"the Job was made before a node had {arrived}"), scene.now)
+    wait = why_waiting(job, scene, patience, check_time)
     if wait and wait.deadline and scene.now >= wait.deadline:
         reason = Reason.START_STALLED if wait.reason == Reason.STARTING else wait.reason
-        report = fault(reason, f"not started within {patience} s: {wait.message}")
-        return Flight(job, ticket, ended=try_of(run, job, ticket, report, scene, wait.deadline))
+        message = f"not started within {patience.total_seconds():.0f} s: {wait.message}"
+        return ended(fault(reason, message), wait.deadline)
     return Flight(job, ticket, wait=wait)
 
 

@@ -22,7 +22,9 @@ def was_lost(job: Job, scene: Scene) -> bool:
     pod = scene.pod(job)
     if pod is None:
         return job.over and job.confirmed
-    return job.gone or pod.gone or (pod.interruption is not None and is_over(pod, scene.now))
+    # What the kubelet evicts may have filled the node's disk, and would do so again.
+    taken = pod.interruption is not None and pod.reason != "Evicted" and is_over(pod, scene.now)
+    return job.gone or pod.gone or taken
 
 
 def index_report(job: Job, scene: Scene) -> Report | None:

@@ -46,6 +46,15 @@ def verdict(job: Job, stage: Stage, scene: Scene) -> Report | None:
     return _failed_start(pod) or _loss(pod)
 
 
+def cut_short(pod: Pod, start_allowance: timedelta) -> Report | None:
+    """A Pod's deadline counts from its arrival on the node, so a late start takes time from the task."""
+    task = pod.container("task")
+    late = task.started_at is not None and task.started_at > pod.arrived_at + start_allowance
+    if late and pod.reason == "DeadlineExceeded" and task.exit_code != 0:
+        return fault(Reason.START_STALLED, "the Pod started too late to give the task all of its time")
+    return None
+
+
 def _was_preempted(job: Job, scene: Scene) -> bool:
     """A queue suspended the Job after admitting it. That deletes the Pod and counts no failure.
 
@@ -104,8 +113,6 @@ def _failed_start(pod: Pod) -> Report | None:
             return report
     if pod.interruption:
         return None
-    if pod.reason == "UnexpectedAdmissionError":  # the node could not hand over the device
-        return fault(Reason.GPU_BROKEN, pod.message)
     for name in ("stage", "agent", "preflight", "task"):
         container = pod.container(name)
         if container.exit_code and container.reason not in _NODE_LOST:

@@ -48,7 +48,7 @@ def decide(snapshot: Snapshot) -> Decision:
     if snapshot.run.spec.cancel:
         return Decision([*actions, *_cancel(snapshot, flying)], flying)
 
-    holds = find_holds([flight.ended for flight in flying.values() if flight.ended], jobs)
+    holds = find_holds([flight.ended for flight in flying.values() if flight.ended], snapshot.scene)
     actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent)]
     unstartable = images.image_holds(snapshot, flying)
     waits = []

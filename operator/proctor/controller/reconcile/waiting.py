@@ -29,9 +29,9 @@ def why_waiting(job: Job, scene: Scene, patience: timedelta, check_time: timedel
         return _without_pod(job, hint, patience)
     if pod.node is None:
         return _without_node(pod, scene, patience)
-    if any(pod.container(main).started_at for main in ("task", "index")):
+    if any(pod.container(main).started_at for main in ("task", "index", "probe")):
         return None
-    deadline = (pod.scheduled_at or pod.created_at) + patience
+    deadline = pod.arrived_at + patience
     for name, container in pod.containers.items():
         if container.reason in _IMAGE_REASONS:
             return Wait(Reason.IMAGE_PULL_FAILED, f"container {name}: {container.message}", deadline)

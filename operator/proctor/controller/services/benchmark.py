@@ -73,7 +73,7 @@ class BenchmarkService(Service):
     ) -> BenchmarkStatus | None:
         catalogs, namespace = self.context.catalogs, self.owner.namespace
         if not (catalog := await catalogs.load(namespace, digest, keeper=self.owner)):
-            log = await self.context.client.request("GET", PODS.path(namespace, pod, "log"))
+            log = await self.context.client.request("GET", PODS.path(namespace, pod, "log?container=index"))
             if not (packed := PackedCatalog.from_log(log.decode(errors="replace"))).matches(digest):
                 return None
             await catalogs.store(self.owner, packed)

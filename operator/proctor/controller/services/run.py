@@ -88,7 +88,7 @@ class RunService(Service):
         tally = progress.tally
 
         def matters(job: Job) -> bool:
-            return job.ticket is not None and tally.is_open(job.ticket.key)
+            return tally.is_open(job.ticket.key) if job.ticket else not job.over
 
         product_label = self.context.settings.gpu.product_label if tally.open[True] else None
         scene = await self.lookout.look(matters, product_label)
