@@ -23,6 +23,6 @@ ENV PYTHONUNBUFFERED=1
 COPY operator/proctor /usr/local/lib/python3.12/site-packages/proctor
 RUN cd /usr/local/lib/python3.12/site-packages \
     && chmod -R a+rX proctor \
-    && python -m compileall -q --invalidation-mode checked-hash proctor \
+    && python -m compileall -q --invalidation-mode unchecked-hash proctor \
     && cp -r --parents proctor/__init__.py proctor/inside /opt/toolbox/lib/python3.12/site-packages
 USER 65532:65532

@@ -1,19 +1,20 @@
 """Runs one step, and leaves its report as the container's termination message."""
 
+import gc
 import os
 import signal
 import sys
 import traceback
 from importlib import import_module
 
-from proctor.api.plan import PLAN_VARIABLE
-from proctor.api.reasons import Reason
-from proctor.api.report import Outcome, Report
-from proctor.errors import ProctorError
-from proctor.inside import paths
-
 
 def main(step: str) -> int:
+    from proctor.api.plan import PLAN_VARIABLE
+    from proctor.api.reasons import Reason
+    from proctor.api.report import Outcome, Report
+    from proctor.errors import ProctorError
+    from proctor.inside import paths
+
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # PID 1 would ignore it otherwise
     try:
         report: Report = import_module(f"proctor.steps.{step}").run(os.environ[PLAN_VARIABLE])
@@ -30,4 +31,8 @@ def main(step: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    # Sweeping the imported modules, as they load and again at exit, would take a quarter of a step's CPU.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1])
+    gc.freeze()
+    sys.exit(status)
