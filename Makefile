@@ -10,7 +10,7 @@ PYTEST := $(VENV)/pytest
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: chaos help setup tools cluster-up cluster-down load-image push-images demo bench generate lint lock \
+.PHONY: chaos help setup tools prebuild cluster-up cluster-down load-image push-images demo bench generate lint lock \
 	test test-unit test-control-plane test-cluster
 
 help: ## List the targets
@@ -30,6 +30,9 @@ $(INSTALLED): pyproject.toml | $(VENV)/pip
 
 tools: setup ## Put kubectl, helm and the cluster's programs in .local/bin
 	@$(CLUSTER) tools
+
+prebuild: setup ## Build the local cluster's images ahead of cluster-up
+	@$(CLUSTER) prebuild
 
 cluster-up: setup ## Start the local cluster, or bring its images and chart up to date
 	@$(CLUSTER) up

@@ -14,6 +14,8 @@ def main() -> None:
     match arguments.verb:
         case "tools":
             tools.install()
+        case "prebuild":
+            lifecycle.prebuild()
         case "up":
             lifecycle.up()
             print(f'The cluster is up. To use it:\n  export KUBECONFIG="{KUBECONFIG}" PATH="{BIN}:$PATH"')
@@ -30,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m hack.cluster", description=__doc__)
     verbs = parser.add_subparsers(dest="verb", required=True)
     verbs.add_parser("tools", help="put the pinned programs in .local/bin")
+    verbs.add_parser("prebuild", help="build the images that `up` loads")
     verbs.add_parser("up", help="start the cluster, or bring its images and chart up to date")
     verbs.add_parser("down", help="stop the cluster")
     load = verbs.add_parser("load-image", help="build an image and load it into the cluster")

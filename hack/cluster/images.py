@@ -24,7 +24,7 @@ def build_and_load(name: str, context: Path, dockerfile: Path | None = None) -> 
 
 def load(name: str, image_id: str) -> None:
     target = node.running()
-    manifest = _export(image_id)
+    manifest = export(image_id)
     full_name = builder.full_name(name)
     with locked(STATE / "import.lock"):
         loaded = target.run(*_CTR, "images", "list", f"name=={full_name}")
@@ -38,7 +38,7 @@ def load(name: str, image_id: str) -> None:
             target.run(*_CTR, "images", "import", _archive(Path(scratch), index, missing))
 
 
-def _export(image_id: str) -> dict[str, Any]:
+def export(image_id: str) -> dict[str, Any]:
     """Put the image's blobs in the cache, where each is kept once, and return its manifest's descriptor."""
     with locked(CACHE / "locks/oci-layout"):
         if image_id not in _exported():

@@ -23,6 +23,18 @@ def up() -> None:
         release.install_chart(release.build_and_load_images())
 
 
+def prebuild() -> None:
+    """The slow part of a first `up`, which needs no node. An `up` or `down` meanwhile waits for it."""
+    requirements.check()
+    with locked(_LOCK):
+        tools.install()
+        images.export(stand_ins.build_python())
+        images.export(stand_ins.build_busybox())
+        for image in release.SHIPPED_IMAGES:
+            with step(f"Building {image.name}"):
+                images.export(image.build())
+
+
 def down() -> None:
     with locked(_LOCK):
         node.stop()

@@ -17,6 +17,9 @@ class ShippedImage:
     chart_value: str
     """The chart's value that holds this image's `repository` and `tag`."""
 
+    def build(self) -> str:
+        return builder.build(self.name, ROOT, ROOT / self.dockerfile)
+
 
 SHIPPED_IMAGES = [
     ShippedImage("proctor", "images/proctor/Dockerfile", "image"),
@@ -30,7 +33,7 @@ def build_and_load_images() -> dict[str, str]:
     values: dict[str, str] = {}
     for image in SHIPPED_IMAGES:
         with step(f"Building and loading {image.name}"):
-            image_id = builder.build(image.name, ROOT, ROOT / image.dockerfile)
+            image_id = image.build()
             tag = image_id[:12]
             images.load(f"{image.name}:{tag}", image_id)
         values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
