@@ -1,4 +1,4 @@
-"""Runs the named cases, or the usual ones, and merges their figures into .local/bench.json."""
+"""Runs the named cases, or all of them, and merges their figures into .local/bench.json."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from hack.bench.real_pods import real_pod_time
-from hack.bench.scale import scale, scale_tail
+from hack.bench.scale import scale
 from hack.bench.scripted import delay, throughput, throughput_default_limits
 from hack.bench.targets import verdict
 from hack.cluster.paths import LOCAL
@@ -14,8 +14,7 @@ from hack.cluster.shell import step
 from proctor.api.base import Json
 
 FIGURES = LOCAL / "bench.json"
-USUAL = [throughput, throughput_default_limits, real_pod_time, delay, scale]
-CASES = {case.__name__: case for case in (*USUAL, scale_tail)}
+CASES = {case.__name__: case for case in (throughput, throughput_default_limits, real_pod_time, delay, scale)}
 
 
 def measure(case: Callable[[], Json]) -> None:
@@ -37,8 +36,8 @@ def main() -> None:
     names = parser.parse_args().cases
     if unknown := [name for name in names if name not in CASES]:
         parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
-    for case in [CASES[name] for name in names] or USUAL:
-        measure(case)
+    for name in names or CASES:
+        measure(CASES[name])
 
 
 if __name__ == "__main__":

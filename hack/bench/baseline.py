@@ -41,14 +41,14 @@ def job_pairs(run: Run, catalog: Catalog, settings: Settings) -> list[Pair]:
             metadata["labels"] |= _HIDDEN_FROM_THE_OPERATOR
         return manifest
 
-    return [Pair(job(task, _first(task)), job(task, solved(run, task))) for task in catalog.tasks]
+    return [Pair(job(task, _first(task)), job(task, _solved(run, task))) for task in catalog.tasks]
 
 
 def _first(task: Task) -> Ticket:
     return Ticket(task=task.id, attempt=1, stage=Stage.SOLVE)
 
 
-def solved(run: Run, task: Task) -> Ticket:
+def _solved(run: Run, task: Task) -> Ticket:
     """The ticket of a verify Job whose solve Job went well."""
     now, uid = datetime.now(UTC), run.owner.uid
     saved = Try(
