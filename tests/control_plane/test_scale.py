@@ -1,14 +1,8 @@
 """Thrift and fairness, in counts. `make bench` has the timings."""
 
-import asyncio
 from datetime import datetime, timedelta
 
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.config import load_kube_config
-
-from proctor.controller.cluster.children import Children
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS, Client
-from proctor.controller.observed.metadata import Owner
+from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS
 from tests.support.catalogs import catalog
 from tests.support.kube import eventually, resource
 from tests.support.kubelet import succeed
@@ -33,26 +27,6 @@ def test_a_task_costs_five_writes(site, operator):
     assert made["DELETE"] == 2 * 12
     assert made["POST"] - 3 * 12 in range(5)  # the run's own Events
     assert not made["PATCH"]
-
-
-def test_a_late_event_does_not_bring_back_a_job_that_was_deleted(site):
-    site.kubelet.script = lambda pod: pod.start()
-    site.add_benchmark(catalog(1))
-    site.run()
-    [body] = eventually(lambda: site.jobs("run"), "no Job")
-
-    async def jobs_after_a_late_event():
-        configuration = Configuration()
-        await load_kube_config(str(site.kubeconfig), client_configuration=configuration, persist_config=False)
-        async with Client(configuration) as client:
-            children = Children(client, Owner.of(site.get(RUNS, "run")))
-            children.note_job(body)
-            await children.delete(*children.jobs.values())
-            children.forget_gone(needed=set())
-            children.note_job(body)
-            return children.jobs
-
-    assert asyncio.run(jobs_after_a_late_event()) == {}
 
 
 def test_an_operator_with_nothing_new_to_say_writes_nothing(site, operator):

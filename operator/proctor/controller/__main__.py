@@ -8,8 +8,9 @@ import os
 import kopf
 from aiohttp import web
 
-from proctor.controller.cluster.client import Client
+from proctor.controller.cluster.client import JOBS, PODS, Client
 from proctor.controller.cluster.credentials import load_configuration
+from proctor.controller.cluster.watch import follow
 from proctor.controller.context import Context
 from proctor.controller.dispatcher import Dispatcher
 from proctor.controller.handlers import kopf_registry, kopf_settings
@@ -20,12 +21,16 @@ from proctor.controller.web import application
 
 async def main(settings: Settings) -> None:
     configuration, started = await load_configuration(), asyncio.Event()
-    async with Client(configuration) as client:
+    async with Client(configuration) as client, asyncio.TaskGroup() as tasks:
         dispatcher = Dispatcher(Context.of(settings, client))
         exporter = Exporter(dispatcher, client, settings.max_task_series)
         server = web.AppRunner(application(dispatcher, exporter, started), access_log=None)
         await server.setup()
         await web.TCPSite(server, port=settings.port).start()
+        watches = [
+            tasks.create_task(follow(client, JOBS, settings.namespace, dispatcher.job_changed)),
+            tasks.create_task(follow(client, PODS, settings.namespace, dispatcher.pod_changed)),
+        ]
         await kopf.operator(
             registry=kopf_registry(dispatcher, configuration),
             settings=kopf_settings(),
@@ -34,6 +39,8 @@ async def main(settings: Settings) -> None:
             namespaces=[settings.namespace] if settings.namespace else [],
             ready_flag=started,
         )
+        for watch in watches:
+            watch.cancel()
 
 
 if __name__ == "__main__":

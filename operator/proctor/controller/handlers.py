@@ -1,4 +1,4 @@
-"""kopf's part: it watches, and hands every event to the dispatcher. It writes nothing to any object."""
+"""kopf's part: it watches Benchmarks and runs, and hands every event to the dispatcher. It writes nothing."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -6,9 +6,8 @@ from typing import Any, cast
 import kopf
 from kubernetes.aio.client import Configuration
 
-from proctor.api import labels
 from proctor.api.base import Json
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, PAGE_SIZE, PODS, RUNS, Kind
+from proctor.controller.cluster.client import BENCHMARKS, PAGE_SIZE, RUNS, Kind
 from proctor.controller.cluster.credentials import connection_info
 from proctor.controller.dispatcher import Dispatcher
 
@@ -27,33 +26,17 @@ def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.
 
     watch(BENCHMARKS, dispatcher.benchmark_changed)
     watch(RUNS, dispatcher.run_changed)
-    watch(JOBS, dispatcher.job_changed)
-    watch(PODS, dispatcher.pod_changed)
     return registry
-
-
-class _NoDiffBase(kopf.MultiDiffBaseStorage):
-    """At every event kopf would deep-copy the object several times, for a diff that no handler here reads."""
-
-    def build(self, **_: Any) -> kopf.BodyEssence:
-        return {}
 
 
 def kopf_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False  # services post their own Events, on transitions only
     settings.scanning.disabled = True  # our role may not watch CRDs or namespaces
-    settings.persistence.diffbase_storage = _NoDiffBase([])
-    settings.persistence.progress_storage = kopf.MultiProgressStorage([])
-    settings.queueing.idle_timeout = 1  # for so long kopf keeps each object's last event in memory
     # Load balancers drop idle connections without a word, so every wait is bounded.
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
     settings.watching.chunk_size = PAGE_SIZE
-    for kind in (JOBS, PODS):
-        settings.watching.label_selectors[kind.api_version, kind.plural] = (
-            f"{labels.MANAGED_BY}={labels.MANAGER}"
-        )
     return settings

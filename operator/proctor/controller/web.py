@@ -11,7 +11,7 @@ from proctor.controller.metrics.exporter import Exporter
 
 def application(dispatcher: Dispatcher, exporter: Exporter, started: asyncio.Event) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
-        # Alive means making progress. A lost watch needs no check here: kopf exits on that.
+        # Alive means making progress. A lost watch needs no check: it starts again, or the process exits.
         stalled = [service.owner.name for service in dispatcher.services.values() if service.stalled]
         return web.Response(status=503, text=f"stalled: {stalled}") if stalled else web.Response(text="ok")
 

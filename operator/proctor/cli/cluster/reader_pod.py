@@ -16,11 +16,10 @@ from proctor.api.base import Json
 from proctor.api.plan import ReadPlan
 from proctor.cli.cluster.connection import FORBIDDEN, Cluster
 from proctor.controller.cluster.client import JOBS, PODS
-from proctor.controller.cluster.hints import find_hint
+from proctor.controller.cluster.hints import latest_warnings
 from proctor.controller.manifests.objects import reference
 from proctor.controller.manifests.steps import FILE_ACCESS, NO_GPU
 from proctor.controller.manifests.volumes import Volumes
-from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.pods import Pod
 from proctor.controller.observed.resources import Run
 from proctor.errors import ProctorError
@@ -132,10 +131,8 @@ def _await_start(cluster: Cluster, name: str) -> None:
 
 
 def _hint(cluster: Cluster, pod: Pod) -> str:
-    no_job = Job(pod.name, pod.uid, pod.created_at)
-    return (
-        cluster.ask(lambda: find_hint(cluster.client, cluster.namespace, no_job, pod)) or "no Event says why"
-    )
+    warnings = cluster.ask(lambda: latest_warnings(cluster.client, cluster.namespace, {pod.uid}))
+    return warnings.get(pod.uid) or "no Event says why"
 
 
 class _Chunks:

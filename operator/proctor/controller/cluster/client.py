@@ -1,18 +1,21 @@
 """The API server, spoken to in plain JSON. The official client brings credentials and transport."""
 
-import json
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Self
 from urllib.parse import urlencode
 
+from aiohttp import ClientResponse, ClientTimeout
 from kubernetes.aio.client import ApiClient, Configuration
+from msgspec import DecodeError, json
 
 from proctor.api.base import API_VERSION, Json
 from proctor.controller.instruments import API_REQUESTS
 
-_TIMEOUT_SECONDS = 30
+_TIMEOUT = ClientTimeout(total=30)
+# Load balancers drop idle connections without a word. A live watch sends a bookmark every minute.
+_WATCH_TIMEOUT = ClientTimeout(sock_connect=10, sock_read=70)
 PAGE_SIZE = 100  # a decoded Job or Pod takes about 100 KiB
 
 
@@ -45,8 +48,8 @@ class ApiError(Exception):
     def __init__(self, status: int, body: bytes) -> None:
         self.status = status
         try:
-            self.message: str = json.loads(body)["message"]
-        except (ValueError, KeyError, TypeError):  # a proxy's answer
+            self.message: str = json.decode(body)["message"]
+        except (DecodeError, UnicodeError, KeyError, TypeError):  # a proxy's answer
             self.message = body.decode(errors="replace")[:200]
         super().__init__(f"{status}: {self.message}")
 
@@ -73,7 +76,7 @@ class Client:
     async def pages(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
         query["limit"] = str(PAGE_SIZE)
         while True:
-            page = json.loads(await self.request("GET", f"{kind.path(namespace)}?{urlencode(query)}"))
+            page = json.decode(await self.request("GET", f"{kind.path(namespace)}?{urlencode(query)}"))
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
@@ -83,6 +86,18 @@ class Client:
         async for page in self.pages(kind, namespace, **query):
             for item in page["items"]:
                 yield item
+
+    async def watch(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
+        """The events of one connection."""
+        path = f"{kind.path(namespace)}?watch=true&allowWatchBookmarks=true&{urlencode(query)}"
+        async with await self._send("GET", path, None, "application/json", _WATCH_TIMEOUT) as response:
+            if response.status != HTTPStatus.OK:
+                raise ApiError(response.status, await response.read())
+            async for line in response.content:
+                event = json.decode(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"].encode())
+                yield event
 
     async def create(self, kind: Kind, body: Json) -> Json | None:
         """The new object, or None if one of that name exists."""
@@ -111,22 +126,27 @@ class Client:
     async def request(
         self, method: str, path: str, body: Json | None = None, content_type: str = "application/json"
     ) -> bytes:
-        headers = {"Content-Type": content_type}
-        if bearer := (await self._configuration.auth_settings()).get("BearerToken"):
-            headers["Authorization"] = bearer["value"] or ""
-        url = self._configuration.host + path
-        response = await self._transport.call_api(
-            method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS
-        )
-        content: bytes = await response.read()
+        response = await self._send(method, path, body, content_type, _TIMEOUT)
+        content = await response.read()
         API_REQUESTS.labels(method, response.status).inc()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             raise ApiError(response.status, content)
         return content
 
+    async def _send(
+        self, method: str, path: str, body: Json | None, content_type: str, limits: ClientTimeout
+    ) -> ClientResponse:
+        headers = {"Content-Type": content_type}
+        if bearer := (await self._configuration.auth_settings()).get("BearerToken"):
+            headers["Authorization"] = bearer["value"] or ""
+        url = self._configuration.host + path
+        answer = await self._transport.call_api(method, url, headers, body, _request_timeout=limits)
+        response: ClientResponse = answer.response
+        return response
+
     async def _json(self, method: str, path: str, body: Json | None = None, *, tolerate: int) -> Json | None:
         try:
-            answer: Json = json.loads(await self.request(method, path, body))
+            answer: Json = json.decode(await self.request(method, path, body))
         except ApiError as error:
             if error.status == tolerate:
                 return None

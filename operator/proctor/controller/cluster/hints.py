@@ -1,5 +1,7 @@
 """Why a Job is stuck, where neither it nor its Pod says: in Events, Workloads and SealedSecrets."""
 
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
 from proctor.controller.cluster.client import EVENTS, SEALED_SECRETS, WORKLOADS, ApiError, Client
@@ -8,25 +10,69 @@ from proctor.controller.observed.metadata import conditions_of
 from proctor.controller.observed.pods import Pod
 from proctor.controller.reconcile.waiting import MISSING_SECRET
 
+_SUSPICIOUS = timedelta(seconds=5)  # most Pods have started by then
+_LONGEST_PAUSE = timedelta(minutes=1)
+_WORKLOADS_PER_PASS = 10
+# Events have no index: whatever the selector, the API server reads all of the namespace's from etcd.
+# So one list serves every stuck Job, and the next waits this many times as long as that one took.
+_EVENTS_REST = 20
+_WARNINGS = "type=Warning,reason!=FailedScheduling"  # that one is over, or else in the Pod's own status
 
-async def find_hint(client: Client, namespace: str, job: Job, pod: Pod | None) -> str | None:
-    if job.suspended:
-        return await _queue_hint(client, namespace, job)
-    selector = f"involvedObject.uid={(pod or job).uid},type=Warning"
+
+@dataclass
+class _Hint:
+    job: Job
+    about: str  # the UID of its Pod, or its own while it has none
+    due: datetime
+    text: str | None = None
+
+    def renew(self, text: str | None) -> None:
+        now = datetime.now(UTC)
+        self.text, self.due = text, now + min((now - self.job.created_at) / 2, _LONGEST_PAUSE)
+
+
+class Hints:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client = client
+        self._namespace = namespace
+        self._hints: dict[tuple[str, bool], _Hint] = {}
+        self._events_due = datetime.now(UTC)
+
+    async def gather(self, stuck: list[tuple[Job, Pod | None]]) -> dict[str, str]:
+        """What is known of these Jobs, by their UIDs."""
+        now, earlier, self._hints = datetime.now(UTC), self._hints, {}
+        for job, pod in stuck:
+            about = (pod or job).uid
+            situation = about, job.suspended  # what explained a wait in the queue does not explain the next
+            self._hints[situation] = earlier.get(situation) or _Hint(job, about, job.created_at + _SUSPICIOUS)
+        due = sorted((hint for hint in self._hints.values() if hint.due <= now), key=lambda hint: hint.due)
+        for hint in [hint for hint in due if hint.job.suspended][:_WORKLOADS_PER_PASS]:
+            hint.renew(await _queue_hint(self._client, self._namespace, hint.job))
+        if now >= self._events_due and (admitted := [hint for hint in due if not hint.job.suspended]):
+            warnings = await latest_warnings(self._client, self._namespace, {hint.about for hint in admitted})
+            self._events_due = now + min((datetime.now(UTC) - now) * _EVENTS_REST, _LONGEST_PAUSE)
+            for hint in admitted:
+                hint.renew(warnings.get(hint.about))
+        return {hint.job.uid: hint.text for hint in self._hints.values() if hint.text}
+
+
+async def latest_warnings(client: Client, namespace: str, uids: set[str]) -> dict[str, str]:
+    """For each of these objects that has one."""
     events = [
         event
-        async for event in client.items(EVENTS, namespace, fieldSelector=selector)
-        if event["reason"] != "FailedScheduling"  # that is over, or else in the Pod's own status
+        async for event in client.items(EVENTS, namespace, fieldSelector=_WARNINGS)
+        if event["involvedObject"].get("uid") in uids
     ]
-    if not events:
-        return None
-    message: str = max(events, key=lambda event: event.get("lastTimestamp") or "")["message"]
-    if missing := MISSING_SECRET.search(message):
-        return await _secret_hint(client, namespace, missing[1]) if missing[1] else message
-    return message
+    events.sort(key=lambda event: event.get("lastTimestamp") or "")
+    latest = {event["involvedObject"]["uid"]: event.get("message", "") for event in events}
+    explained = {warning: await _explain(client, namespace, warning) for warning in set(latest.values())}
+    return {uid: explained[warning] for uid, warning in latest.items()}
 
 
-async def _secret_hint(client: Client, namespace: str, name: str) -> str:
+async def _explain(client: Client, namespace: str, warning: str) -> str:
+    missing = MISSING_SECRET.search(warning)
+    if not (missing and (name := missing[1])):
+        return warning
     hint = f'secret "{name}" not found'
     if not (sealed := await client.get(SEALED_SECRETS, namespace, name)):
         return f"{hint}; create it in namespace {namespace}"

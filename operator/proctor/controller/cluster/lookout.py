@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from proctor.controller.cluster.children import Children
 from proctor.controller.cluster.client import Client
-from proctor.controller.cluster.hints import find_hint
+from proctor.controller.cluster.hints import Hints
 from proctor.controller.cluster.nodes import Nodes
 from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.metadata import Owner
@@ -17,27 +16,15 @@ from proctor.controller.reconcile.fit import what_is_missing
 from proctor.controller.reconcile.waiting import awaits_kubelet
 
 _RESYNC = timedelta(minutes=1)
-_SUSPICIOUS = timedelta(seconds=5)  # most Pods have started by then
-_LONGEST_HINT_AGE = timedelta(minutes=1)
-_HINTS_PER_PASS = 10
 _FRESH_NODES_SECONDS, _RECENT_NODES_SECONDS = 5, 60
-
-
-@dataclass
-class _Hint:
-    situation: object  # what explained a wait in the queue does not explain the next wait
-    text: str | None
-    due: datetime
 
 
 class Lookout:
     def __init__(self, client: Client, owner: Owner, nodes: Nodes) -> None:
         self.children = Children(client, owner)
-        self._client = client
-        self._namespace = owner.namespace
+        self._hints = Hints(client, owner.namespace)
         self._nodes = nodes
         self._resync_at = datetime.now(UTC)
-        self._hints: dict[str, _Hint] = {}  # by Job UID
         self._mismatches: dict[str, Mismatch] = {}
         self._gpu_products: dict[str, str] = {}  # nodes stay in it, since a try may outlive its node
         self._began = time.monotonic()
@@ -55,7 +42,8 @@ class Lookout:
         for job, pod in watched:
             if job.over and not job.confirmed and not (pod and (pod.ended or pod.gone)):
                 await children.confirm(job)
-        await self._gather_hints(watched)
+        stuck = [(job, pod) for job, pod in watched if not job.over and (pod is None or awaits_kubelet(pod))]
+        hints = await self._hints.gather(stuck)
         await self._match_nodes([pod for _, pod in watched if pod])
         if product_label:
             await self._note_products(product_label, {pod.node for _, pod in watched if pod and pod.node})
@@ -63,25 +51,10 @@ class Lookout:
             now=datetime.now(UTC),
             jobs=list(children.jobs.values()),
             pods=children.pods_by_job(),
-            hints={uid: hint.text for uid, hint in self._hints.items() if hint.text},
+            hints=hints,
             mismatches=self._mismatches,
             gpu_products=self._gpu_products,
         )
-
-    async def _gather_hints(self, watched: list[tuple[Job, Pod | None]]) -> None:
-        now = datetime.now(UTC)
-        stuck = [(job, pod) for job, pod in watched if not job.over and (pod is None or awaits_kubelet(pod))]
-        earlier, self._hints = self._hints, {}
-        for job, pod in stuck:
-            situation = (job.suspended, pod and pod.uid)
-            known = earlier.get(job.uid)
-            fresh = _Hint(situation, None, job.created_at + _SUSPICIOUS)
-            self._hints[job.uid] = known if known and known.situation == situation else fresh
-        stuck.sort(key=lambda item: self._hints[item[0].uid].due)
-        for job, pod in stuck[:_HINTS_PER_PASS]:
-            if (hint := self._hints[job.uid]).due <= now:
-                hint.text = await find_hint(self._client, self._namespace, job, pod)
-                hint.due = now + min((now - job.created_at) / 2, _LONGEST_HINT_AGE)
 
     async def _match_nodes(self, pods: list[Pod]) -> None:
         unplaced = [(pod.uid, pod.demands) for pod in pods if pod.demands]
