@@ -1,6 +1,5 @@
 """kopf's part: it watches Benchmarks and runs, and hands every event to the dispatcher. It writes nothing."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
 import kopf
@@ -9,6 +8,7 @@ from kubernetes.aio.client import Configuration
 from proctor.api.base import Json
 from proctor.controller.cluster.client import BENCHMARKS, PAGE_SIZE, RUNS, Kind
 from proctor.controller.cluster.credentials import connection_info
+from proctor.controller.cluster.watch import Receiver
 from proctor.controller.dispatcher import Dispatcher
 
 
@@ -19,7 +19,7 @@ def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.
     async def login(**_: Any) -> kopf.ConnectionInfo:
         return await connection_info(configuration)
 
-    def watch(kind: Kind, receive: Callable[[Json, bool], None]) -> None:
+    def watch(kind: Kind, receive: Receiver) -> None:
         @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=registry)
         async def forward(event: kopf.RawEvent, **_: Any) -> None:
             receive(cast(Json, event["object"]), event["type"] == "DELETED")
