@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from threading import Event
 
+from hack.testbed.kube import Kube
+from hack.testbed.kubelet import SAVED
 from proctor.api import labels
+from proctor.api.attempt import Attempt
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog, Task
 from proctor.api.report import Stage
 from proctor.api.result import Try
-from proctor.controller.cluster.client import JOBS, PODS
-from proctor.controller.manifests.run_jobs import task_job
-from proctor.controller.names import job_name
-from proctor.controller.observed.resources import Run
-from proctor.controller.observed.tickets import Ticket
-from proctor.controller.settings import Settings
+from proctor.kube.client import JOBS, PODS
+from proctor.kube.names import job_name
+from proctor.kube.resources import Run
+from proctor.specs.jobs import task_job
+from proctor.specs.operator_settings import OperatorSettings
 from proctor.storage.layout import attempt_folder, try_folder
-from tests.support.kube import Kube
-from tests.support.kubelet import SAVED
 
 POD_ENDED = "fieldSelector=status.phase!=Pending,status.phase!=Running"
 _HIDDEN_FROM_THE_OPERATOR = {labels.MANAGED_BY: "baseline", labels.OWNER_UID: "none"}
@@ -32,10 +32,10 @@ class Pair:
     verify: Json
 
 
-def job_pairs(run: Run, catalog: Catalog, settings: Settings) -> list[Pair]:
+def job_pairs(run: Run, catalog: Catalog, settings: OperatorSettings) -> list[Pair]:
     """The Jobs that the operator would make for this run. They are built before the clock starts."""
 
-    def job(task: Task, ticket: Ticket) -> Json:
+    def job(task: Task, ticket: Attempt) -> Json:
         manifest = task_job(run, catalog, task, ticket, settings, {})
         for metadata in (manifest["metadata"], manifest["spec"]["template"]["metadata"]):
             metadata["labels"] |= _HIDDEN_FROM_THE_OPERATOR
@@ -44,11 +44,11 @@ def job_pairs(run: Run, catalog: Catalog, settings: Settings) -> list[Pair]:
     return [Pair(job(task, _first(task)), job(task, _solved(run, task))) for task in catalog.tasks]
 
 
-def _first(task: Task) -> Ticket:
-    return Ticket(task=task.id, attempt=1, stage=Stage.SOLVE)
+def _first(task: Task) -> Attempt:
+    return Attempt(task=task.id, number=1, stage=Stage.SOLVE)
 
 
-def _solved(run: Run, task: Task) -> Ticket:
+def _solved(run: Run, task: Task) -> Attempt:
     """The ticket of a verify Job whose solve Job went well."""
     now, uid = datetime.now(UTC), run.owner.uid
     saved = Try(

@@ -9,12 +9,12 @@ from statistics import fmean
 
 from hack.bench.baseline import Pair, job_pairs, push_through
 from hack.cluster.shell import step
+from hack.testbed.kube import ENDED, Kube, eventually
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog
-from proctor.controller.cluster.client import PODS, RUNS
-from proctor.controller.observed.resources import Run
-from proctor.controller.settings import Settings
-from tests.support.kube import ENDED, Kube, eventually
+from proctor.kube.client import PODS, RUNS
+from proctor.kube.resources import Run
+from proctor.specs.operator_settings import OperatorSettings
 
 BENCHMARK = "suite"
 _PATIENCE_SECONDS = 3 * 3600
@@ -40,7 +40,7 @@ class Times:
 class Contest:
     site: Kube
     catalog: Catalog
-    settings: Settings
+    settings: OperatorSettings
     spec: Json
 
     def alternate(self, adapt: Callable[[Pair], Pair] = lambda pair: pair) -> Times:

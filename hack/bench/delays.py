@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from hack.bench.baseline import POD_ENDED
+from hack.testbed.kube import Kube
 from proctor.api import labels
-from proctor.controller.cluster.client import JOBS, PODS, Kind
-from tests.support.kube import Kube
+from proctor.kube.client import JOBS, PODS, Kind
 
 
 @contextmanager

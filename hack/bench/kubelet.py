@@ -7,9 +7,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from threading import Event
 
-from proctor.controller.cluster.client import PODS
-from tests.support.kube import Kube
-from tests.support.kubelet import ScriptedPod, succeed
+from hack.testbed.kube import Kube
+from hack.testbed.kubelet import ScriptedPod, succeed
+from proctor.kube.client import PODS
 
 _UNSTARTED = "fieldSelector=status.phase=Pending,spec.nodeName!="
 

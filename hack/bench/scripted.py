@@ -11,14 +11,14 @@ from hack.bench.contest import BENCHMARK, Contest
 from hack.bench.delays import handover_delays
 from hack.bench.kubelet import instant_kubelet
 from hack.cluster.control_plane import ControlPlane
+from hack.testbed.catalogs import catalog
+from hack.testbed.kube import Kube
+from hack.testbed.kubelet import node
+from hack.testbed.operator import Operator
+from hack.testbed.scripted_site import AGENT, ScriptedSite
 from proctor.api.base import Json
-from proctor.controller.cluster.client import NODES
-from proctor.controller.settings import Settings
-from tests.support.catalogs import catalog
-from tests.support.kube import Kube
-from tests.support.kubelet import node
-from tests.support.operator import Operator
-from tests.support.scripted_site import AGENT, ScriptedSite
+from proctor.kube.client import NODES
+from proctor.specs.operator_settings import OperatorSettings
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def scripted_contest(
         site.add_benchmark(suite, BENCHMARK)
         site.await_indexed(BENCHMARK)
         site.kubelet.__exit__()  # the tests' kubelet keeps every Pod
-        settings = Settings.model_validate(operator.settings)
+        settings = OperatorSettings.model_validate(operator.settings)
         with instant_kubelet(site):
             yield Contest(site, suite, settings, {"agent": AGENT, "parallelism": window}), operator
 

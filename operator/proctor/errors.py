@@ -1,13 +1,23 @@
-"""The one exception whose text is meant for users."""
+"""The exceptions whose text is meant for users."""
+
+from proctor.reasons import Reason
 
 
-class ProctorError(Exception):
-    """A failure that the user can act on. The message names the field or file, and the cure.
+class UserError(Exception):
+    """A failure that the user can act on. The message names the field or file, and the cure."""
 
-    `reason` is the CamelCase word under which the failure appears in a status.
-    """
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
 
-    def __init__(self, reason: str, message: str) -> None:
+
+class ProctorError(UserError):
+    """One that can appear in a status or a result, and so has a reason."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
-        self.message = message
+
+
+class NotYetError(ProctorError):
+    """A run waits, and goes on when the cause is mended. Any other `ProctorError` refuses it for good."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cluster_site import new_site
+from hack.testbed.cluster_site import new_site
 
 
 def _site():

@@ -3,9 +3,9 @@
 import pytest
 
 from hack.cluster import stand_ins
+from hack.testbed.kube import headline
+from hack.testbed.suites import ANSWER_IS_42, SuiteTask
 from proctor.inside.transcript import HEAD_BYTES, TAIL_BYTES
-from tests.support.kube import headline
-from tests.support.suites import ANSWER_IS_42, SuiteTask
 
 pytestmark = pytest.mark.xdist_group("bad-input")
 

@@ -3,8 +3,8 @@
 import pytest
 
 from hack.cluster import images, stand_ins
-from tests.support.kube import key_of, secret
-from tests.support.suites import SuiteTask
+from hack.testbed.kube import key_of, secret
+from hack.testbed.suites import SuiteTask
 
 pytestmark = pytest.mark.xdist_group("cheating")
 

@@ -12,11 +12,11 @@ import yaml
 
 from hack.cluster.node import host_address
 from hack.cluster.paths import ROOT
+from hack.testbed.kube import eventually, secret
+from hack.testbed.suites import ANSWER_IS_42, SuiteTask
 from proctor.api import labels
-from proctor.controller.cluster.client import JOBS, PODS, RUNS
+from proctor.kube.client import JOBS, PODS, RUNS
 from tests.support import s3
-from tests.support.kube import eventually, secret
-from tests.support.suites import ANSWER_IS_42, SuiteTask
 
 pytestmark = pytest.mark.xdist_group("cli")
 

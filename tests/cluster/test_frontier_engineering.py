@@ -7,8 +7,8 @@ from zipfile import ZipFile
 import pytest
 
 from hack.cluster import node
-from tests.support.checkouts import edit, write_task
-from tests.support.kube import eventually, key_of, resource, secret
+from hack.testbed.checkouts import edit, write_task
+from hack.testbed.kube import eventually, key_of, resource, secret
 from tests.support.model import ScriptedModel
 
 pytestmark = pytest.mark.xdist_group("frontier-engineering")

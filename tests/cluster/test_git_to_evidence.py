@@ -8,14 +8,14 @@ from contextlib import contextmanager
 
 from hack.cluster.node import host_address
 from hack.cluster.paths import KUBECONFIG
-from proctor.controller.cluster.client import BENCHMARKS, EVENTS, JOBS, PODS, RESULTS, RUNS
+from hack.testbed.kube import Kube, key_of, resource, secret
+from hack.testbed.suites import SuiteTask, write_plain_tasks
+from proctor.kube.client import BENCHMARKS, EVENTS, JOBS, PODS, RESULTS, RUNS
 from tests.support import s3
 from tests.support.command_line import proctor
 from tests.support.hub import Hub
-from tests.support.kube import Kube, key_of, resource, secret
 from tests.support.model import ScriptedModel
 from tests.support.sealing_keys import make_sealing_keys
-from tests.support.suites import SuiteTask, write_plain_tasks
 
 KEYS = {"model": "made-up-model-key", "judge": "made-up-judge-key", "hub": "made-up-hub-token"}
 ASK = """

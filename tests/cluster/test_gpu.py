@@ -3,8 +3,8 @@
 import pytest
 
 from hack.cluster import images, stand_ins
-from proctor.controller.cluster.client import NODES
-from tests.support.suites import SuiteTask
+from hack.testbed.suites import SuiteTask
+from proctor.kube.client import NODES
 
 AGENT = """
 if [ "$NVIDIA_VISIBLE_DEVICES" != none ]; then until [ -e /dev/shm/go ]; do sleep 0.2; done; fi

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from hack.cluster import images, node
+from hack.testbed.kube import key_of, resource, secret
 from proctor.sealing import fcref
 from tests.support.harbor_tasks import EXAMPLES, REWARD, write_task
-from tests.support.kube import key_of, resource, secret
 from tests.support.model import ScriptedModel
 
 pytestmark = pytest.mark.xdist_group("harbor")

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from hack.cluster.paths import ROOT
-from proctor.controller.cluster.client import BENCHMARKS, PODS
-from tests.support.kube import headline, key_of, secret
-from tests.support.suites import ADAPTER, ANSWER_IS_42, MINIMAL, SuiteTask, write_suite
+from hack.testbed.kube import headline, key_of, secret
+from hack.testbed.suites import ADAPTER, ANSWER_IS_42, MINIMAL, SuiteTask, write_suite
+from proctor.kube.client import BENCHMARKS, PODS
 
 pytestmark = pytest.mark.xdist_group("main-job")
 

@@ -7,9 +7,9 @@ import pytest
 
 from hack.cluster.paths import ROOT
 from hack.cluster.shell import run, wait_for
+from hack.testbed.suites import SuiteTask, write_plain_tasks
 from tests.support.command_line import proctor
 from tests.support.sealing_keys import make_sealing_keys
-from tests.support.suites import SuiteTask, write_plain_tasks
 
 SERVE = 'mkdir -p /tmp/v1 && echo "$PEM" > /tmp/v1/cert.pem && exec python3 -m http.server -d /tmp 8080'
 

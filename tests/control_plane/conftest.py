@@ -3,11 +3,11 @@
 import pytest
 
 from hack.cluster.control_plane import ControlPlane
-from proctor.controller.cluster.client import NODES
-from tests.support.kube import Kube
-from tests.support.kubelet import node
-from tests.support.operator import Operator
-from tests.support.scripted_site import ScriptedSite
+from hack.testbed.kube import Kube
+from hack.testbed.kubelet import node
+from hack.testbed.operator import Operator
+from hack.testbed.scripted_site import ScriptedSite
+from proctor.kube.client import NODES
 
 
 @pytest.fixture(scope="session")

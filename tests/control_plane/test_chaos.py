@@ -10,10 +10,10 @@ from itertools import count
 
 import pytest
 
+from hack.testbed.kube import eventually
 from tests.support.chaos import faults, invariants
 from tests.support.chaos.pods import SCORES
 from tests.support.chaos.world import SELECTIONS, World
-from tests.support.kube import eventually
 
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 1))

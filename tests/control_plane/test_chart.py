@@ -7,13 +7,13 @@ import pytest
 
 from hack.cluster.control_plane import ControlPlane
 from hack.cluster.paths import BIN, ROOT
-from proctor.controller.cluster.client import NODES, RUNS
-from proctor.controller.settings import Settings
-from tests.support.catalogs import catalog
-from tests.support.kube import Kube, eventually
-from tests.support.kubelet import node
-from tests.support.operator import Operator, render_chart
-from tests.support.scripted_site import ScriptedSite
+from hack.testbed.catalogs import catalog
+from hack.testbed.kube import Kube, eventually
+from hack.testbed.kubelet import node
+from hack.testbed.operator import Operator, render_chart
+from hack.testbed.scripted_site import ScriptedSite
+from proctor.kube.client import NODES, RUNS
+from proctor.specs.operator_settings import OperatorSettings
 
 CHART = ROOT / "charts/proctor"
 
@@ -81,7 +81,7 @@ def test_an_operator_for_one_namespace_needs_no_cluster_wide_permission(empty_pl
 def test_each_values_file_gives_settings_that_the_operator_reads(values):
     [deployment] = [item for item in render_chart(f"--values={values}") if item["kind"] == "Deployment"]
     text = deployment["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]
-    assert Settings.model_validate_json(text).gpu.product_label in values.read_text()
+    assert OperatorSettings.model_validate_json(text).gpu.product_label in values.read_text()
 
 
 def test_a_second_release_shares_no_object_with_the_first():

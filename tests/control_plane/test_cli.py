@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import eventually, key_of, resource, secret
+from hack.testbed.kubelet import fault, succeed
+from hack.testbed.scripted_site import AGENT
 from proctor.cli.cluster import reader_pod
 from proctor.cli.cluster.connection import connect
-from proctor.controller.cluster.client import PODS
 from proctor.errors import ProctorError
+from proctor.kube.client import PODS
 from tests.support import command_line
-from tests.support.catalogs import catalog, task
 from tests.support.chaos.proxy import Proxy
-from tests.support.kube import eventually, key_of, resource, secret
-from tests.support.kubelet import fault, succeed
 from tests.support.manifests import BENCHMARK, MISTAKES, RUN
-from tests.support.scripted_site import AGENT
 
 
 def proctor(site, *arguments):

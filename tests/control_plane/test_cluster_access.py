@@ -8,23 +8,23 @@ from kubernetes.aio.client import Configuration
 from kubernetes.aio.config import load_kube_config
 
 from hack.cluster.control_plane import ControlPlane
+from hack.testbed.catalogs import catalog
+from hack.testbed.kube import Kube, eventually
 from proctor.api import labels
 from proctor.controller.cluster.children import Children
-from proctor.controller.cluster.client import CONFIG_MAPS, EVENTS, RUNS, Client
 from proctor.controller.cluster.hints import Hints
-from proctor.controller.cluster.watch import follow
-from proctor.controller.instruments import REGISTRY
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.metadata import Owner
-from tests.support.catalogs import catalog
-from tests.support.kube import Kube, eventually
+from proctor.controller.instruments import API_REQUESTS, REGISTRY
+from proctor.kube.client import CONFIG_MAPS, EVENTS, RUNS, Client
+from proctor.kube.jobs import Job
+from proctor.kube.metadata import Owner
+from proctor.kube.watch import follow
 
 
 @asynccontextmanager
 async def client_of(site):
     configuration = Configuration()
     await load_kube_config(str(site.kubeconfig), client_configuration=configuration, persist_config=False)
-    async with Client(configuration) as client:
+    async with Client(configuration, lambda *answer: API_REQUESTS.labels(*answer).inc()) as client:
         yield client
 
 

@@ -1,9 +1,9 @@
 """The real scheduler, over nodes with the labels and taints of real GPU machines."""
 
-from proctor.controller.cluster.client import JOBS, WORKLOADS
-from tests.support.catalogs import catalog, frontier_engineering_catalog, task
-from tests.support.kube import eventually
-from tests.support.kubelet import fault, node, succeed
+from hack.testbed.catalogs import catalog, frontier_engineering_catalog, task
+from hack.testbed.kube import eventually
+from hack.testbed.kubelet import fault, node, succeed
+from proctor.kube.client import JOBS, WORKLOADS
 
 H100, A100 = "NVIDIA-H100-80GB-HBM3", "NVIDIA-A100-SXM4-40GB"
 TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}

@@ -1,11 +1,11 @@
 """What Harbor tasks ask of the operator: Shared isolation, closed networks, GPU types, holds on images."""
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import headline, key_of
+from hack.testbed.kubelet import fault, node, scored, succeed
 from proctor.api import labels
 from proctor.api.report import Report
-from proctor.controller.cluster.client import NETWORK_POLICIES
-from tests.support.catalogs import catalog, task
-from tests.support.kube import headline, key_of
-from tests.support.kubelet import fault, node, scored, succeed
+from proctor.kube.client import NETWORK_POLICIES
 
 MODEL = {"name": "m", "baseURL": "http://127.0.0.1:9/v1"}
 JUDGE = {"baseURL": "http://127.0.0.2:9/v1", "model": "j", "apiKeyFrom": key_of("judge", "key")}

@@ -1,12 +1,12 @@
 """Things deleted by hand, lasting refusals and unreadable specs: each shows in the status."""
 
+from hack.testbed.catalogs import catalog
+from hack.testbed.kube import eventually, headline, resource, story
+from hack.testbed.kubelet import fault, succeed
+from hack.testbed.scripted_site import CLAIM
 from proctor.api.report import Report
-from proctor.controller.cluster.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
 from proctor.controller.reconcile.run import KEPT_FAILED_JOBS
-from tests.support.catalogs import catalog
-from tests.support.kube import eventually, headline, resource, story
-from tests.support.kubelet import fault, succeed
-from tests.support.scripted_site import CLAIM
+from proctor.kube.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
 
 NO_BREAK_SPACE_URL = "http://127.0.0.1:9/v1\u00a0"  # the API server's pattern lets it through
 

@@ -7,13 +7,13 @@ from itertools import groupby
 
 import pytest
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import eventually
+from hack.testbed.kubelet import SAVED, fault, node, scored, succeed, terminated
+from hack.testbed.scripted_site import ScriptedSite
 from proctor.api.report import Report, Usage
-from proctor.controller.cluster.client import BENCHMARKS, RUNS
-from tests.support.catalogs import catalog, task
-from tests.support.kube import eventually
-from tests.support.kubelet import SAVED, fault, node, scored, succeed, terminated
+from proctor.kube.client import BENCHMARKS, RUNS
 from tests.support.prometheus import Dashboard, promtool, samples_in, scraping, values_in
-from tests.support.scripted_site import ScriptedSite
 
 MODEL = {"name": "vendor/model-1", "baseURL": "http://127.0.0.1:9/v1"}
 TWO_DAYS = 48 * 3600

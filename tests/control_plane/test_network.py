@@ -2,9 +2,9 @@
 
 from ipaddress import ip_address, ip_network
 
-from proctor.controller.cluster.client import NETWORK_POLICIES, SERVICES
-from tests.support.catalogs import catalog, task
-from tests.support.kube import headline, key_of
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import headline, key_of
+from proctor.kube.client import NETWORK_POLICIES, SERVICES
 
 
 def policies(site, run):

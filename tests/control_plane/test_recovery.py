@@ -1,10 +1,10 @@
 """Runs that build on an earlier one."""
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import headline
+from hack.testbed.kubelet import fault, succeed
 from proctor.api.report import Report
-from proctor.controller.cluster.client import RUNS
-from tests.support.catalogs import catalog, task
-from tests.support.kube import headline
-from tests.support.kubelet import fault, succeed
+from proctor.kube.client import RUNS
 
 JUDGE = {"baseURL": "http://127.0.0.1:9/v1"}
 

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import eventually, headline, key_of, story
+from hack.testbed.kubelet import fault, succeed, terminated
 from proctor.api.report import Report
-from proctor.controller.cluster.client import EVENTS, JOBS, SEALED_SECRETS
-from tests.support.catalogs import catalog, task
-from tests.support.kube import eventually, headline, key_of, story
-from tests.support.kubelet import fault, succeed, terminated
+from proctor.kube.client import EVENTS, JOBS, SEALED_SECRETS
 
 MODEL = {"name": "m", "baseURL": "http://127.0.0.1:9/v1", "apiKeyFrom": key_of("model", "key")}
 

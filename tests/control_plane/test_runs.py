@@ -5,12 +5,12 @@ from fractions import Fraction
 
 import pytest
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import eventually, headline
+from hack.testbed.kubelet import SAVED, fault, scored, succeed
+from hack.testbed.suites import DATA, real_registry_suite
 from proctor.api.report import Report
-from proctor.controller.cluster.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
-from tests.support.catalogs import catalog, task
-from tests.support.kube import eventually, headline
-from tests.support.kubelet import SAVED, fault, scored, succeed
-from tests.support.suites import DATA, real_registry_suite
+from proctor.kube.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
 
 JUDGE = {"judge": {"baseURL": "http://127.0.0.1:9/v1"}}
 

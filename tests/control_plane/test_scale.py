@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, RUNS
-from tests.support.catalogs import catalog
-from tests.support.kube import eventually, resource
-from tests.support.kubelet import succeed
-from tests.support.scripted_site import AGENT
+from hack.testbed.catalogs import catalog
+from hack.testbed.kube import eventually, resource
+from hack.testbed.kubelet import succeed
+from hack.testbed.scripted_site import AGENT
+from proctor.kube.client import BENCHMARKS, JOBS, RUNS
 
 
 def test_a_task_costs_five_writes(site, operator):

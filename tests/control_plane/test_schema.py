@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from hack.cluster.paths import ROOT
-from proctor.controller.cluster.client import RESULTS, RUNS
-from tests.support.kube import resource
-from tests.support.scripted_site import AGENT, CLAIM
+from hack.testbed.kube import resource
+from hack.testbed.scripted_site import AGENT, CLAIM
+from proctor.kube.client import RESULTS, RUNS
 
 RUN = {"benchmarkRef": {"name": "absent"}, "agent": AGENT}
 MODEL = {"name": "m", "baseURL": "http://127.0.0.1:9/v1", "parameters": {"temperature": 0.7}}

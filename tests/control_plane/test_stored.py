@@ -2,7 +2,7 @@
 
 import pytest
 
-from proctor.controller.cluster.client import BENCHMARKS, RESULTS, RUNS
+from proctor.kube.client import BENCHMARKS, RESULTS, RUNS
 from tests.support.stored import VERSIONS, stored_objects
 
 

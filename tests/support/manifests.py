@@ -1,6 +1,6 @@
 """Manifests with one mistake each, and what `proctor validate` says of it."""
 
-from tests.support.kube import key_of, resource
+from hack.testbed.kube import key_of, resource
 
 _CLAIM = {"persistentVolumeClaim": {"claimName": "data"}}
 _MODEL = {"name": "model", "baseURL": "https://models.example"}

@@ -6,17 +6,17 @@ import uuid
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from hack.testbed import catalogs
+from hack.testbed.scripted_site import AGENT, CLAIM
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunStatus
 from proctor.cli.record.exporting import write_export
 from proctor.cli.record.record import Record
-from proctor.controller.observed.resources import Run
+from proctor.kube.resources import Run
 from proctor.steps.read import send
 from proctor.storage.archives import unpack
 from proctor.storage.layout import attempt_folder
 from proctor.storage.store import Store
-from tests.support import catalogs
-from tests.support.scripted_site import AGENT, CLAIM
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 UID = "11111111-2222-3333-4444-555555555555"

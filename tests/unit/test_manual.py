@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hack.cluster.paths import ROOT
-from proctor.api.reasons import Reason
+from proctor.reasons import Reason
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 

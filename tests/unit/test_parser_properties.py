@@ -12,6 +12,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.catalogs import catalog
+from hack.testbed.suites import write_files
+from proctor.api.attempt import Attempt
 from proctor.api.packed_catalog import PackedCatalog
 from proctor.benchmarks.frontier_challenge.bounded_json import MAX_NESTING, parse_json
 from proctor.benchmarks.frontier_challenge.checksums import read_checksums
@@ -20,16 +23,13 @@ from proctor.benchmarks.frontier_engineering.needs import read_needs
 from proctor.benchmarks.frontier_engineering.unified import metadata, verdict
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.benchmarks.task_folder.variables import fill, names_wanted
-from proctor.controller import names
-from proctor.controller.observed.metadata import Owner
-from proctor.controller.observed.tickets import Ticket
 from proctor.errors import ProctorError
 from proctor.gateway.meter import Meter
 from proctor.inside.accounts import find_account
+from proctor.kube import names
+from proctor.kube.metadata import Owner
 from proctor.sealing import container
 from proctor.storage.layout import file_name
-from tests.support.catalogs import catalog
-from tests.support.suites import write_files
 
 seeded = settings(derandomize=True, deadline=None, max_examples=80, database=None)
 
@@ -210,7 +210,7 @@ def test_a_sealed_archive_with_any_changed_byte_or_cut_end_is_refused(position, 
 @given(st.sets(made_of("/", "..", "-", "A", "a", "_", "é", "x" * 70).filter(bool), min_size=2, max_size=4))
 def test_any_task_ids_give_valid_and_distinct_names(ids):
     run = Owner("EvaluationRun", "evals", "my.run", "uid")
-    jobs = {names.job_name(run, Ticket(task=name, attempt=1, stage="verify")) for name in ids}
+    jobs = {names.job_name(run, Attempt(task=name, number=1, stage="verify")) for name in ids}
     assert len(jobs) == len({file_name(name) for name in ids}) == len(ids)
     assert all(re.fullmatch(r"[a-z0-9][-a-z0-9]{0,61}[a-z0-9]", job) for job in jobs)
     assert all(re.fullmatch(r"\w[-.\w]{0,120}", file_name(name), re.ASCII) for name in ids)

@@ -12,8 +12,8 @@ from proctor.api.plan import Submission
 from proctor.api.report import Report
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunSpec, RunStatus
+from proctor.api.selection import select
 from proctor.benchmarks import aggregator
-from proctor.controller.reconcile.selection import select
 from proctor.controller.reconcile.tally import Tally
 from proctor.steps.submissions import restore
 from proctor.storage.store import Store

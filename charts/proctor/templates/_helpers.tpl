@@ -23,7 +23,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ with (last .).Values.registry }}{{ . }}/{{ end }}{{ (first .).repository }}:{{ (first .).tag | default (last .).Chart.AppVersion }}
 {{- end }}
 
-{{/* The JSON that proctor.controller.settings reads. */}}
+{{/* The JSON that proctor.specs.operator_settings reads. */}}
 {{- define "proctor.settings" -}}
 {{- $agentImages := dict }}
 {{- range $agent, $image := .Values.agentImages }}

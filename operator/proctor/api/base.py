@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 GROUP = "proctor.dev"
@@ -82,3 +82,9 @@ def immutable(*fields: str) -> list[Rule]:
         )
         for field in fields
     ]
+
+
+def bad_field(error: ValidationError) -> str:
+    """The API server takes a little more than our models do, such as a URL with a no-break space."""
+    first = error.errors()[0]
+    return f"spec.{'.'.join(map(str, first['loc']))}: {first['msg']}, and is {first['input']!a:.200}"

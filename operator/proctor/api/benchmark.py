@@ -9,6 +9,7 @@ from proctor.api.base import Digest, Documented, enforce, rule
 from proctor.api.common import Conditions, Isolation, Judge, SecretSource, TemplateValue
 from proctor.api.formats import Format
 from proctor.api.locations import Source, Storage
+from proctor.reasons import Reason
 
 ImageName = Annotated[str, Field(max_length=512, pattern=r"^\S+$")]
 
@@ -80,7 +81,7 @@ class BenchmarkSpec(Documented):
 
 
 class BenchmarkPhase(StrEnum):
-    INDEXING = "Indexing"
+    INDEXING = Reason.INDEXING
     READY = "Ready"
     FAILED = "Failed"
 

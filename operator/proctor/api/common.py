@@ -1,12 +1,13 @@
 """Parts that more than one resource has."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proctor.api.base import Documented, ObjectName, Text, Url, enforce, exactly_one_of
+from proctor.api.base import Documented, Model, ObjectName, Text, Url, enforce, exactly_one_of
 
 
 class SecretKey(Documented):
@@ -108,3 +109,18 @@ class Departure(Documented):
     """The kind of difference, such as Subset, Judge, Limits, Resources, Image or Isolation."""
     message: str
     """The difference."""
+
+
+def secret_keys(*parts: object) -> Iterator[SecretKey]:
+    """The Secret keys that these parts of a spec name. The operator mounts them and never reads them."""
+    for part in parts:
+        if isinstance(part, SecretKey):
+            yield part
+        elif isinstance(part, Model):
+            yield from secret_keys(*(value for _, value in part))
+        elif isinstance(part, list):
+            yield from secret_keys(*part)
+
+
+def find_condition(conditions: list[Condition], kind: str) -> Condition | None:
+    return next((condition for condition in conditions if condition.type == kind), None)

@@ -9,6 +9,6 @@ ROLE = "proctor.dev/role"  # index, solve, verify or probe
 STAGE = "proctor.dev/stage"  # solve or verify, perhaps with -offline: whose network policy applies
 TASK = "proctor.dev/task"  # the task's id, made fit for a label; the annotation of this name has it exactly
 
-TICKET = "proctor.dev/ticket"  # annotation of a Job: which try it is, and the earlier ones
+ATTEMPT = "proctor.dev/ticket"  # annotation of a Job: its `Attempt`, or the `Hold` of a probe
 PLAN = "proctor.dev/plan"  # annotation of a Pod: what its steps are to do
 REINDEX = "proctor.dev/reindex"  # annotation of a Benchmark: any new value indexes it again

@@ -100,10 +100,6 @@ class Verifier(Protocol):
         """Reads the verdict once every process of the task is dead. `files` is untrusted by now."""
 
 
-# The reason with which an agent's `describe` refuses a result because the agent's own machinery failed.
-HARNESS_FAILED = "HarnessFailed"
-
-
 @dataclass(frozen=True, slots=True)
 class Graded:
     """As much of a TaskResult as aggregation needs."""

@@ -29,12 +29,12 @@ def logs(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Print an agent's output, from its Pod or from the storage."""
+    from proctor.api.attempt import AttemptKey
     from proctor.api.report import Stage
     from proctor.cli.cluster.connection import connect
     from proctor.cli.cluster.output import output
     from proctor.cli.cluster.runs import read_catalog, read_run
     from proctor.cli.record.record import Record
-    from proctor.controller.observed.tickets import AttemptKey
 
     with connect(namespace, context, kubeconfig) as cluster:
         found = read_run(cluster, run)

@@ -24,7 +24,7 @@ from proctor.cli import (
     watch,
 )
 from proctor.cli.output.text import harmless
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 app = typer.Typer(
     help="Run AI-agent benchmarks on Kubernetes, and read their results.",
@@ -57,6 +57,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except (ProctorError, OSError) as error:
+    except (UserError, OSError) as error:
         print(f"error: {harmless(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from proctor.controller.cluster.catalogs import Catalogs
-from proctor.controller.cluster.client import Client
 from proctor.controller.cluster.nodes import Nodes
-from proctor.controller.settings import Settings
+from proctor.kube.catalogs import Catalogs
+from proctor.kube.client import Client
+from proctor.specs.operator_settings import OperatorSettings
 
 
 @dataclass(frozen=True)
 class Context:
-    settings: Settings
+    settings: OperatorSettings
     client: Client
     catalogs: Catalogs
     nodes: Nodes
 
     @classmethod
-    def of(cls, settings: Settings, client: Client) -> "Context":
+    def of(cls, settings: OperatorSettings, client: Client) -> "Context":
         return cls(settings, client, Catalogs(client), Nodes(client))

@@ -6,10 +6,10 @@ import kopf
 from kubernetes.aio.client import Configuration
 
 from proctor.api.base import Json
-from proctor.controller.cluster.client import BENCHMARKS, PAGE_SIZE, RUNS, Kind
-from proctor.controller.cluster.credentials import connection_info
-from proctor.controller.cluster.watch import Receiver
 from proctor.controller.dispatcher import Dispatcher
+from proctor.kube.client import BENCHMARKS, PAGE_SIZE, RUNS, Kind
+from proctor.kube.credentials import connection_info
+from proctor.kube.watch import Receiver
 
 
 def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.OperatorRegistry:

@@ -15,6 +15,7 @@ from proctor.api.plan import Upstream
 from proctor.errors import ProctorError
 from proctor.gateway.masking import Mask
 from proctor.gateway.routes import ROUTES, Route
+from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
 
 CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ProctorError)
@@ -108,13 +109,15 @@ def _trusting(certificates: str) -> ssl.SSLContext:
         # Bundles often have comments, and OpenSSL takes only ASCII here.
         context.load_verify_locations(cadata=certificates.encode("ascii", "ignore").decode())
     except (ssl.SSLError, ValueError) as error:
-        raise ProctorError("BadSecret", f"caFrom holds no PEM certificate ({error})") from error
+        raise ProctorError(Reason.BAD_SECRET, f"caFrom holds no PEM certificate ({error})") from error
     return context
 
 
 def _one_line(value: str, holder: str) -> str:
     if not value.strip().isprintable():
-        raise ProctorError("BadSecret", f"{holder} has a line break or control character within its value")
+        raise ProctorError(
+            Reason.BAD_SECRET, f"{holder} has a line break or control character within its value"
+        )
     return value.strip()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 _MAX_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 20
@@ -24,7 +24,7 @@ def read_key(location: str) -> RSAPublicKey:
         ) as source:
             return public_key(source.read(_MAX_BYTES), location)
     except (OSError, HTTPException, ValueError) as error:
-        raise ProctorError("NoCertificate", f"cannot read the certificate {location}: {error}") from error
+        raise UserError(f"cannot read the certificate {location}: {error}") from error
 
 
 def public_key(pem: bytes, origin: str) -> RSAPublicKey:
@@ -32,12 +32,10 @@ def public_key(pem: bytes, origin: str) -> RSAPublicKey:
     try:
         certificate = x509.load_pem_x509_certificates(pem)[0]
     except ValueError as error:
-        raise ProctorError("InvalidCertificate", f"{origin} has no PEM certificate; {cure}") from error
+        raise UserError(f"{origin} has no PEM certificate; {cure}") from error
     if (expiry := certificate.not_valid_after_utc) < datetime.now(UTC):
-        raise ProctorError(
-            "InvalidCertificate", f"the certificate of {origin} expired on {expiry:%F}; {cure}"
-        )
+        raise UserError(f"the certificate of {origin} expired on {expiry:%F}; {cure}")
     key = certificate.public_key()
     if not isinstance(key, RSAPublicKey):
-        raise ProctorError("InvalidCertificate", f"the certificate of {origin} has no RSA key; {cure}")
+        raise UserError(f"the certificate of {origin} has no RSA key; {cure}")
     return key

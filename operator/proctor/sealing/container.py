@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import IO, NamedTuple
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 MAGIC = b"FCREF1\n"
 _SALT_BYTES = 16
@@ -50,13 +51,15 @@ def encrypt(payload: IO[bytes], container: IO[bytes], password: str) -> None:
 def decrypt(container: IO[bytes], password: str) -> IO[bytes]:
     """The payload as a stream. The whole container is authenticated before a byte is decrypted."""
     if container.read(len(MAGIC)) != MAGIC:
-        raise ProctorError("NotAnArchive", "it does not start with FCREF1, so it is no sealed archive")
+        raise ProctorError(Reason.NOT_AN_ARCHIVE, "it does not start with FCREF1, so it is no sealed archive")
     keys = derive_keys(password, container.read(_SALT_BYTES))
     claimed, tag = container.read(_BLOCK_BYTES), hmac.new(keys.mac, digestmod="sha256")
     for chunk in _chunks(container):
         tag.update(chunk)
     if not hmac.compare_digest(claimed, tag.digest()):
-        raise ProctorError("WrongPassword", "the password is wrong, or the archive was changed or cut short")
+        raise ProctorError(
+            Reason.WRONG_PASSWORD, "the password is wrong, or the archive was changed or cut short"
+        )
     size = container.tell() - _HEADER_BYTES
     container.seek(_HEADER_BYTES)
     return _ciphered(container, keys.cipher, size)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sealing.container import decrypt, encrypt
 from proctor.storage.archives import trusted_entries, unpack
 from proctor.storage.atomic import replacing
@@ -35,7 +36,7 @@ def configured_password() -> str:
 def seal(task: Path, archive: Path, password: str) -> None:
     """Writes `archive` from the task's tests folder, once it is known to open as a verifier."""
     if not (task / _SCRIPT).is_file():
-        raise ProctorError("InvalidVerifier", f"{task / _SCRIPT} is missing; a verifier starts there")
+        raise ProctorError(Reason.INVALID_VERIFIER, f"{task / _SCRIPT} is missing; a verifier starts there")
     with replacing(archive) as partial, partial.open("w+b") as sealed, tempfile.TemporaryFile() as payload:
         _pack(task / "tests", payload)
         payload.seek(0)
@@ -59,7 +60,7 @@ def prove(archive: IO[bytes], password: str) -> int:
             if member.name == _SCRIPT and not member.isdir():
                 first_line = content.readline(256) if content else b""
     if first_line is None:
-        raise ProctorError("InvalidVerifier", f"it has no {_SCRIPT}; add that and seal it again")
+        raise ProctorError(Reason.INVALID_VERIFIER, f"it has no {_SCRIPT}; add that and seal it again")
     check_first_line(first_line)
     return size
 
@@ -68,7 +69,7 @@ def check_first_line(line: bytes) -> None:
     """Of a verifier's script, sealed or not."""
     if line.startswith((BOM_UTF8 + b"#!", BOM_UTF16_LE, BOM_UTF16_BE)) or line.endswith(b"\r\n"):
         raise ProctorError(
-            "InvalidVerifier",
+            Reason.INVALID_VERIFIER,
             f"{_SCRIPT} has a byte-order mark or CRLF line ends, so Linux cannot run it; save it without",
         )
 

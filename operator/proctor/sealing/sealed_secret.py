@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
@@ -35,9 +35,7 @@ class Address:
     def __post_init__(self) -> None:
         for field, value, pattern in (("namespace", self.namespace, _LABEL), ("name", self.name, _SUBDOMAIN)):
             if not re.fullmatch(pattern, value):
-                raise ProctorError(
-                    "InvalidName", f"{value!r} is no Kubernetes {field}; use lower-case letters, digits and -"
-                )
+                raise UserError(f"{value!r} is no Kubernetes {field}; use lower-case letters, digits and -")
 
     @property
     def label(self) -> str:

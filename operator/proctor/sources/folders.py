@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 _NAMES_SHOWN = 20
 
@@ -13,13 +14,15 @@ def subfolder(root: Path, path: str, place: str) -> Path:
     for part in Path(path).parts:
         if not (folder / part).is_dir():
             raise ProctorError(
-                "SourceNotFound",
+                Reason.SOURCE_NOT_FOUND,
                 f"{place} has no folder {path!r}; correct the source's path. "
                 f"/{'/'.join(folder.relative_to(root).parts)} holds {_listing(folder)}",
             )
         folder /= part
     if not folder.resolve().is_relative_to(root.resolve()):
-        raise ProctorError("SourceNotFound", f"{path!r} is a link out of {place}; name the folder itself")
+        raise ProctorError(
+            Reason.SOURCE_NOT_FOUND, f"{path!r} is a link out of {place}; name the folder itself"
+        )
     return folder
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from proctor.api.locations import Git
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sources import Fetched
 from proctor.sources.folders import subfolder
 from proctor.sources.patience import PassingError, patiently
@@ -18,15 +19,15 @@ _SUBMODULE_MODE = "160000"
 _CREDENTIAL_HELPER = r"""!f() { printf 'username=x-access-token\npassword=%s\n' "$PROCTOR_GIT_TOKEN"; }; f"""
 _REVISION_CURE = "set revision to a branch, a tag or all 40 digits of a commit"
 _LASTING = (
-    ("couldn't find remote ref|not our ref|unadvertised object", "SourceNotFound", _REVISION_CURE),
+    ("couldn't find remote ref|not our ref|unadvertised object", Reason.SOURCE_NOT_FOUND, _REVISION_CURE),
     (
         "Authentication failed|could not read Username|error: 40[13]",
-        "SourceDenied",
+        Reason.SOURCE_DENIED,
         "check the url, and give tokenFrom a token that may read the repository",
     ),
     (
         "repository .*not (found|exported)|is this a git repo",
-        "SourceNotFound",
+        Reason.SOURCE_NOT_FOUND,
         "correct the url, or if it is private give tokenFrom a token that may read it",
     ),
 )
@@ -34,7 +35,9 @@ _LASTING = (
 
 def clone(source: Git, into: Path, secrets: Path) -> Fetched:
     if re.search(r"^\+|[:*^~?\[\\]", source.revision):
-        raise ProctorError("SourceNotFound", f"{source.revision!r} is no name in Git; {_REVISION_CURE}")
+        raise ProctorError(
+            Reason.SOURCE_NOT_FOUND, f"{source.revision!r} is no name in Git; {_REVISION_CURE}"
+        )
     name = Path(urlsplit(source.url).path).name.removesuffix(".git").lstrip(".") or "repository"
     checkout = _Checkout(into / name, source.url, read_token(source.token_from, secrets))
     checkout.folder.mkdir()
@@ -95,7 +98,7 @@ def _refuse_stand_ins(checkout: _Checkout, folder: Path) -> None:
         file = checkout.folder / name
         if file.is_relative_to(folder) and file.is_file() and _starts_with(file, _LFS_POINTER):
             raise ProctorError(
-                "SourceUnsupported",
+                Reason.SOURCE_UNSUPPORTED,
                 f"{checkout.url} keeps {name!a} in Git LFS; use a full clone on a volume as the source",
             )
 

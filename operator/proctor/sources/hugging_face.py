@@ -7,6 +7,7 @@ from pathlib import Path
 
 from proctor.api.locations import HuggingFace
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sources import Fetched
 from proctor.sources.patience import PassingError, patiently
 from proctor.sources.tokens import one_line_without, read_token
@@ -47,20 +48,20 @@ def _explained(source: HuggingFace, token: str) -> Iterator[None]:
         yield
     except errors.HFValidationError as error:
         raise ProctorError(
-            "SourceNotFound", f"{source.repo!r} is no dataset; give it as owner/name"
+            Reason.SOURCE_NOT_FOUND, f"{source.repo!r} is no dataset; give it as owner/name"
         ) from error
     except errors.RevisionNotFoundError as error:
         message = f"{dataset} has no revision {source.revision!r}; name a branch, tag or commit of it"
-        raise ProctorError("SourceNotFound", message) from error
+        raise ProctorError(Reason.SOURCE_NOT_FOUND, message) from error
     except errors.GatedRepoError as error:
         message = f"{dataset} is gated; accept its terms, and give tokenFrom a token of that account"
-        raise ProctorError("SourceDenied", message) from error
+        raise ProctorError(Reason.SOURCE_DENIED, message) from error
     except Exception as error:  # its HTTP and Xet clients have no common base for their errors
         cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
         status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
         if status in (401, 403, 404):
             message = f"{dataset} is missing or private; check its name, and that tokenFrom may read it"
-            raise ProctorError("SourceDenied", message) from error
+            raise ProctorError(Reason.SOURCE_DENIED, message) from error
         complaint = one_line_without(token, str(cause or error))[:500]
         cure = _RATE_CURE if status == 429 else "check that Pods can reach the hub"
         raise PassingError(f"{dataset}: {complaint} ({cure})") from error

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 PAUSES = (1, 2, 4, 8, 16, 32)
 
@@ -13,7 +14,7 @@ Result = TypeVar("Result")
 
 class PassingError(ProctorError):
     def __init__(self, message: str) -> None:
-        super().__init__("SourceUnavailable", message)
+        super().__init__(Reason.SOURCE_UNAVAILABLE, message)
 
 
 def patiently(attempt: Callable[[], Result]) -> Result:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from proctor.api.locations import S3
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sources import Fetched
 from proctor.storage.store import Store
 
@@ -13,8 +14,10 @@ def download(source: S3, into: Path, secrets: Path) -> Fetched:
     try:
         Store.in_bucket(source, secrets).download("", folder)
     except ProctorError as error:
-        raise ProctorError("SourceUnavailable", error.message) from error
+        raise ProctorError(Reason.SOURCE_UNAVAILABLE, error.message) from error
     if not folder.exists():
         place = f"s3://{Path(source.bucket, source.prefix)}/"
-        raise ProctorError("SourceNotFound", f"{place} holds no files; check the bucket and the prefix")
+        raise ProctorError(
+            Reason.SOURCE_NOT_FOUND, f"{place} holds no files; check the bucket and the prefix"
+        )
     return Fetched(folder)

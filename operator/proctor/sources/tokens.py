@@ -4,6 +4,7 @@ from pathlib import Path
 
 from proctor.api.common import SecretSource
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
 
 
@@ -12,7 +13,9 @@ def read_token(source: SecretSource | None, secrets: Path) -> str:
     token = read_secret(source, secrets).strip() if source else ""
     # An HTTP client would refuse such a token with an error that shows it.
     if not (token.isascii() and token.isprintable()):
-        raise ProctorError("SourceDenied", "the Secret in tokenFrom must hold the token alone, on one line")
+        raise ProctorError(
+            Reason.SOURCE_DENIED, "the Secret in tokenFrom must hold the token alone, on one line"
+        )
     return token
 
 

@@ -10,10 +10,10 @@ from importlib import import_module
 
 def main(step: str) -> int:
     from proctor.api.plan import PLAN_VARIABLE
-    from proctor.api.reasons import Reason
     from proctor.api.report import Outcome, Report
     from proctor.errors import ProctorError
     from proctor.inside import paths
+    from proctor.reasons import Reason
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # PID 1 would ignore it otherwise
     try:

@@ -8,11 +8,11 @@ import signal
 import time
 
 from proctor.api.plan import JOB_UID_VARIABLE, Plan
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Report
 from proctor.benchmarks.interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.steps import handover, submissions
 from proctor.steps.inspection import Findings, inspect, read_ledger
 from proctor.storage.layout import LOGS_FOLDER, REPORT_FILE, try_folder

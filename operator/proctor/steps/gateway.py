@@ -3,6 +3,7 @@
 from proctor import gateway
 from proctor.api.plan import Plan
 from proctor.api.report import Report
+from proctor.reasons import Reason
 
 
 def run(plan_json: str) -> Report:
@@ -12,4 +13,4 @@ def run(plan_json: str) -> Report:
     else:
         assert plan.upstream
         gateway.serve(plan.upstream)
-    return Report(reason="Closed")
+    return Report(reason=Reason.STEP_DONE)

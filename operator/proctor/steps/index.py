@@ -7,11 +7,11 @@ from proctor import benchmarks, sources
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.catalog import Catalog
 from proctor.api.packed_catalog import MAX_PACKED_BYTES, PackedCatalog
-from proctor.api.reasons import Reason
 from proctor.api.report import Report
 from proctor.benchmarks.interface import Sources
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -23,7 +23,7 @@ def run(spec_json: str) -> Report:
     packed = PackedCatalog.of(catalog)
     if len(packed.data) > MAX_PACKED_BYTES:
         message = f"{len(catalog.tasks):,} tasks make too large a catalog; split them into several Benchmarks"
-        raise ProctorError("CatalogTooLarge", message)
+        raise ProctorError(Reason.CATALOG_TOO_LARGE, message)
     print(*packed.log_lines(), sep="\n")
     return Report(reason=Reason.INDEXED, message=f"{len(catalog.tasks)} tasks", digest=packed.digest)
 

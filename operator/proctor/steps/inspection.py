@@ -9,12 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from proctor import agents, benchmarks
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Plan
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Report, Stage
 from proctor.benchmarks.interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Ending
+from proctor.reasons import Reason
 from proctor.steps import handover, submissions
 from proctor.storage.untrusted import Entry, LimitError, Limits, copy_what_fits, read_file
 

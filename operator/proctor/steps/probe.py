@@ -6,6 +6,7 @@ from proctor import gateway
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Report
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.store import Store
 
 
@@ -15,7 +16,7 @@ def run(plan_json: str) -> Report:
         time.sleep(10)
     if plan.upstream:
         gateway.await_recovery(plan.upstream)
-    return Report(reason="Recovered")
+    return Report(reason=Reason.STEP_DONE)
 
 
 def _can_store(plan: ProbePlan) -> bool:

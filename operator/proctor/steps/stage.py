@@ -8,12 +8,12 @@ from pathlib import Path
 from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
 from proctor.api.plan import Plan, Upstream
-from proctor.api.reasons import Reason
 from proctor.api.report import Report, Stage
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Launch
+from proctor.reasons import Reason
 from proctor.steps import handover, submissions
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
@@ -38,7 +38,7 @@ def run(plan_json: str) -> Report:
     for folder in (paths.LOGS, pod.files, pod.submission):
         _open_to_all(folder)
     _launch(plan, setting).write(paths.LAUNCH)
-    return Report(reason="Staged")
+    return Report(reason=Reason.STEP_DONE)
 
 
 def _solve(plan: Plan, pod: PodFolders, store: Store) -> Setting:

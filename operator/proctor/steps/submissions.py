@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from proctor.api.plan import Submission
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Report
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.archives import pack, unpack
 from proctor.storage.layout import REPORT_FILE, SUBMISSION_FILE
 from proctor.storage.store import Store, digest_of

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.members import safe_members
 from proctor.storage.untrusted import MAX_DEPTH, Entry, LimitError, Limits
 
@@ -28,10 +29,12 @@ def trusted_entries(root: Path, skip: frozenset[str] = frozenset()) -> Iterator[
                 continue
             if path.is_symlink() and folder.resolve().is_relative_to(os.path.realpath(path)):
                 raise ProctorError(
-                    "BrokenLink", f"{path} is a loop of links: it leads to a folder above itself"
+                    Reason.BROKEN_LINK, f"{path} is a loop of links: it leads to a folder above itself"
                 )
             if not path.exists():
-                raise ProctorError("BrokenLink", f"{path} is a link to {path.readlink()}, which is missing")
+                raise ProctorError(
+                    Reason.BROKEN_LINK, f"{path} is a link to {path.readlink()}, which is missing"
+                )
             status = path.stat()
             entry = Entry(path, prefix + path.name, status.st_mode, status.st_size)
             yield entry

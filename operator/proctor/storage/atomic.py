@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 
 @contextmanager
@@ -34,9 +34,7 @@ def adding_to(folder: Path, force: bool) -> Iterator[Path]:
         names = sorted(path.name for path in new.iterdir())
         taken = [name for name in names if os.path.lexists(folder / name)]
         if not force and (clashes := [name for name in taken if not _same_file(new / name, folder / name)]):
-            raise ProctorError(
-                "Exists", f"{folder / clashes[0]} exists; move it away, or replace it with --force"
-            )
+            raise UserError(f"{folder / clashes[0]} exists; move it away, or replace it with --force")
         folder.mkdir(parents=True, exist_ok=True)
         moves = [(folder / name, old / name) for name in taken] + [
             (new / name, folder / name) for name in names

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from typing import IO, cast
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.untrusted import MAX_DEPTH, MAX_PATH_BYTES, LimitError, Limits
 
 _MAX_HEADER_BYTES = 1 << 20
@@ -26,7 +27,7 @@ def safe_members(stream: IO[bytes], limits: Limits | None = None) -> Iterator[It
     try:
         yield _members(_Metered(stream), limits)
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError, ValueError) as error:
-        raise ProctorError("UnsafeArchive", f"the archive cannot be unpacked: {error}") from error
+        raise ProctorError(Reason.UNSAFE_ARCHIVE, f"the archive cannot be unpacked: {error}") from error
 
 
 class _Metered:

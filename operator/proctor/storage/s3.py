@@ -14,6 +14,7 @@ from s3fs import S3FileSystem
 
 from proctor.api.locations import S3
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
 
 RETRY_SECONDS = 30
@@ -113,7 +114,7 @@ class Bucket:
             yield
         except Exception as error:
             if cure := _cure_for(error):
-                raise ProctorError("StorageUnavailable", f"{self._place}: {error} ({cure})") from error
+                raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"{self._place}: {error} ({cure})") from error
             raise
 
 

@@ -14,6 +14,7 @@ from typing import IO, Literal, Protocol, cast
 from proctor.api.locations import S3, Storage
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.storage.archives import pack, unpack
 from proctor.storage.folder import Folder
 from proctor.storage.layout import Area, blob_path
@@ -85,7 +86,9 @@ class Store:
         """A seekable stream of a stored file, which is known to have this digest."""
         with self.open(path, "rb") as stream:
             if digest and digest_of(stream) != digest:
-                raise ProctorError("StorageCorrupt", f"{path} in the storage no longer has digest {digest}")
+                raise ProctorError(
+                    Reason.STORAGE_CORRUPT, f"{path} in the storage no longer has digest {digest}"
+                )
             stream.seek(0)
             yield stream
 
@@ -112,7 +115,7 @@ class Store:
         for name in names:
             if name.startswith("/") or ".." in name.split("/"):
                 raise ProctorError(
-                    "UnsafeName", f"the stored name {name!a} leads out of its folder; rename it"
+                    Reason.UNSAFE_NAME, f"the stored name {name!a} leads out of its folder; rename it"
                 )
         _for_each(names, lambda name: self._copy_out(str(Path(path, name)), Folder(into), name))
 

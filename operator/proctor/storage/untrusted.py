@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 # Far below PATH_MAX, so that whatever was saved can also be restored under another folder.
 MAX_PATH_BYTES = 2048
@@ -28,7 +29,7 @@ class Limits:
 
 class LimitError(ProctorError):
     def __init__(self, message: str) -> None:
-        super().__init__("LimitExceeded", message)
+        super().__init__(Reason.LIMIT_EXCEEDED, message)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import threading
 import uuid
 from contextlib import contextmanager
 
-from proctor.controller.settings import SETTINGS_VARIABLE
+from hack.testbed.operator import Operator
+from proctor.specs.operator_settings import SETTINGS_VARIABLE
 from tests.support.chaos.site import PatientKube
-from tests.support.operator import Operator
 
 # The in-cluster way of logging in, with its two files somewhere that needs no root.
 _PROGRAM = """

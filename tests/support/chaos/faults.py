@@ -7,10 +7,10 @@ import json
 import time
 from functools import partial
 
-from proctor.controller.cluster.client import BENCHMARKS, JOBS, NODES, RUNS
+from hack.testbed.kube import eventually
+from hack.testbed.kubelet import node
+from proctor.kube.client import BENCHMARKS, JOBS, NODES, RUNS
 from tests.support.chaos.proxy import Trap
-from tests.support.kube import eventually
-from tests.support.kubelet import node
 
 _WRITES = [("POST", "jobs"), ("POST", "taskresults"), ("DELETE", "jobs"), ("PUT", "status")]
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from hack.testbed.kube import eventually, headline
 from proctor.api import labels
-from proctor.controller.cluster.client import CONFIG_MAPS, JOBS, NETWORK_POLICIES, PODS, RESULTS, RUNS
+from proctor.kube.client import CONFIG_MAPS, JOBS, NETWORK_POLICIES, PODS, RESULTS, RUNS
 from tests.support.chaos.pods import TASKS
-from tests.support.kube import eventually, headline
 
 
 def check_results_are_single_and_unchanged(world):

@@ -4,15 +4,15 @@ import random
 import time
 from datetime import UTC, datetime
 
+from hack.testbed.kubelet import ScriptedPod, fault, scored, terminated
 from proctor.api import labels
 from proctor.api.plan import Submission
 from proctor.api.report import Report
-from proctor.controller.observed.pods import JOB_UID_LABEL
 from proctor.errors import ProctorError
+from proctor.kube.pods import JOB_UID_LABEL
 from proctor.steps import submissions
 from proctor.storage.layout import REPORT_FILE, try_folder
 from proctor.storage.store import Store
-from tests.support.kubelet import ScriptedPod, fault, scored, terminated
 
 SCORES = {"t1": 1.0, "t2": 0.5, "t3": 0.25, "t4": 0.125, "t5": 0.0, "crashes": 0.75, "fills-memory": 0.375}
 TASKS = [*SCORES, "fills-disk"]

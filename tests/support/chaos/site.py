@@ -5,8 +5,8 @@ import time
 
 import urllib3
 
-from tests.support.kube import Kube
-from tests.support.scripted_site import ScriptedSite
+from hack.testbed.kube import Kube
+from hack.testbed.scripted_site import ScriptedSite
 
 
 class PatientKube(Kube):

@@ -9,18 +9,18 @@ from contextlib import ExitStack, closing
 from http.client import HTTPSConnection
 
 from hack.cluster.control_plane import ControlPlane
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import ENDED, eventually, resource
+from hack.testbed.kubelet import node
+from hack.testbed.scripted_site import AGENT, CLAIM
 from proctor.api.packed_catalog import PackedCatalog
 from proctor.api.report import Report
-from proctor.controller.cluster.catalogs import shards
-from proctor.controller.cluster.client import BENCHMARKS, CONFIG_MAPS, NODES, PODS, RESULTS, RUNS
-from tests.support.catalogs import catalog, task
+from proctor.kube.catalogs import shards
+from proctor.kube.client import BENCHMARKS, CONFIG_MAPS, NODES, PODS, RESULTS, RUNS
 from tests.support.chaos.deployment import Deployment
 from tests.support.chaos.pods import TASKS, Kubelet
 from tests.support.chaos.proxy import Proxy
 from tests.support.chaos.site import PatientSite
-from tests.support.kube import ENDED, eventually, resource
-from tests.support.kubelet import node
-from tests.support.scripted_site import AGENT, CLAIM
 
 _ENDPOINT = {"baseURL": "http://127.0.0.1:9/v1"}  # never called: the Pods are scripted
 # An agent that overflows its disk leaves no verdict, so only the first kind of run can be final.

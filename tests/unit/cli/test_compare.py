@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from hack.testbed import catalogs
 from proctor.cli.record.comparison import against_first, t_quantile
-from tests.support import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import export, record, result
 

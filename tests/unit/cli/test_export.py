@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from hack.testbed import catalogs
 from proctor.cli.cluster import reader_pod
 from proctor.cli.record import folder
 from proctor.errors import ProctorError
 from proctor.steps.read import send
 from proctor.storage.archives import unpack
 from proctor.storage.store import Store
-from tests.support import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import UID, export, record, result, store_files
 

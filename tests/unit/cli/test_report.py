@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from hack.browser import browser
+from hack.testbed import catalogs
 from proctor.api.run import Waiting
-from tests.support import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import export, record, result, store_files
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import catalogs
+from hack.testbed import catalogs
 from tests.support.command_line import proctor
 from tests.support.records import export, record, result
 

@@ -2,9 +2,9 @@ import pytest
 
 from hack.generate.chart_values import ChartValues
 from proctor.api.run import RunSpec, RunStatus
-from proctor.controller.observed.metadata import Owner
-from proctor.controller.observed.resources import Run
-from proctor.controller.settings import Settings
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Run
+from proctor.specs.operator_settings import OperatorSettings
 
 CLAIM = {"persistentVolumeClaim": {"claimName": "data", "path": "proctor"}}
 
@@ -12,7 +12,7 @@ CLAIM = {"persistentVolumeClaim": {"claimName": "data", "path": "proctor"}}
 @pytest.fixture
 def chart_settings():
     fixed = {"stepImage": "proctor:1", "agentImages": {}, "imagePullSecrets": [], "namespace": "", "port": 0}
-    return Settings.model_validate(fixed | {"maxTaskSeries": 0, "gpu": ChartValues().gpu.to_dict()})
+    return OperatorSettings.model_validate(fixed | {"maxTaskSeries": 0, "gpu": ChartValues().gpu.to_dict()})
 
 
 @pytest.fixture

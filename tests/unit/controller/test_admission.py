@@ -1,10 +1,10 @@
 import pytest
 
+from hack.testbed.catalogs import catalog, task
 from proctor.api.benchmark import BenchmarkStatus
-from proctor.controller.observed.resources import Benchmark
-from proctor.controller.reconcile.admission import NotYetError, bind
-from proctor.errors import ProctorError
-from tests.support.catalogs import catalog, task
+from proctor.controller.services.binding import bind
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.resources import Benchmark
 
 DIGEST = "sha256:" + "1" * 64
 EVOLVE = {"agent": {"openEvolve": {}}}

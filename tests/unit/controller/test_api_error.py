@@ -1,6 +1,6 @@
 import pytest
 
-from proctor.controller.cluster.client import ApiError
+from proctor.kube.client import ApiError
 
 
 @pytest.mark.parametrize("body", [b'{"message": "no"}', b"no", b'"no"', b'["no"]', b'{"error": "no"}'])

@@ -4,11 +4,11 @@ import pytest
 
 from proctor.api.report import Stage
 from proctor.controller.cluster.children import Children
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Container, Interruption, Pod
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile.benchmark import was_lost
 from proctor.controller.reconcile.blame import cut_short, verdict
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Interruption, Pod
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 DRAINED = {"interruption": Interruption(NOW, "drained")}

@@ -1,7 +1,7 @@
 import pytest
 
-from proctor.controller.observed.nodes import Node
 from proctor.controller.reconcile.fit import what_is_missing
+from proctor.kube.nodes import Node
 
 TAINT = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
 NODES = [

@@ -8,21 +8,21 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
+from hack.testbed.catalogs import catalog
+from hack.testbed.kubelet import SAVED, fault, scored
+from proctor.api.attempt import AttemptKey
 from proctor.api.report import Outcome, Report, Stage
-from proctor.controller.names import job_name, probe_name
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Container, Interruption, Pod
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import AttemptKey
 from proctor.controller.reconcile.actions import DeleteJob, Record, StartJob, StartProbe
 from proctor.controller.reconcile.roster import lost_jobs
 from proctor.controller.reconcile.run import KEPT_FAILED_JOBS, decide
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.status import status_of
 from proctor.controller.reconcile.tally import Tally
+from proctor.kube.jobs import Job
+from proctor.kube.names import job_name, probe_name
+from proctor.kube.pods import Container, Interruption, Pod
 from proctor.storage.layout import attempt_folder, try_folder
-from tests.support.catalogs import catalog
-from tests.support.kubelet import SAVED, fault, scored
 
 SCORES = {"t0": 1.0, "t1": 0.5, "t2": 0.25, "t3": 0.0}
 SUITE = catalog(list(SCORES))
@@ -42,7 +42,7 @@ class Cluster:
     def create(self, name, **note):
         if all(job.name != name for job in self.jobs.values()):
             job = Job(name, f"{len(self.created):08}-uid", self.now, **note)
-            assert not (job.ticket and job.ticket.stage is Stage.SOLVE and job.ticket.key in self.saved)
+            assert not (job.attempt and job.attempt.stage is Stage.SOLVE and job.attempt.key in self.saved)
             self.jobs[job.uid] = job
             self.pods[job.uid] = Pod(name, f"pod-{job.uid}", job.uid, self.now, node="node")
             self.created.append(job)
@@ -52,7 +52,7 @@ class Cluster:
         self.pods.pop(uid, None)
 
     def end(self, job, fate):
-        report = self._report(job, fate) if job.ticket else Report(reason="Recovered")
+        report = self._report(job, fate) if job.attempt else Report(reason="Recovered")
         exit_code = 143 if fate == "evicted" else 0
         containers = {
             "task": Container(self.now, self.now, exit_code),
@@ -65,14 +65,14 @@ class Cluster:
         self.jobs[job.uid] = replace(job, finished_at=self.now, succeeded=not exit_code, confirmed=True)
 
     def _report(self, job, fate):
-        ticket = job.ticket
+        ticket = job.attempt
         if fate != "well":
             return fault("StorageUnavailable") if fate == "outage" else Report(reason="AgentCrashed")
         if ticket.stage is Stage.VERIFY:
             found = self.saved.get(ticket.key) == ticket.solved.files
             return scored(SCORES[ticket.task]) if found else fault("SubmissionMissing")
         folder = attempt_folder(self.run.owner.uid, *ticket.key)
-        self.saved[ticket.key] = try_folder(folder, ticket.stage, ticket.number, job.uid)
+        self.saved[ticket.key] = try_folder(folder, ticket.stage, ticket.try_number, job.uid)
         return SAVED
 
 
@@ -98,7 +98,7 @@ class Operator:
         match action:
             case StartJob(ticket):
                 assert ticket.key not in cluster.results
-                cluster.create(job_name(cluster.run.owner, ticket), ticket=ticket)
+                cluster.create(job_name(cluster.run.owner, ticket), attempt=ticket)
             case StartProbe(hold):
                 cluster.create(probe_name(cluster.run.owner, hold), hold=hold)
             case Record(result):
@@ -172,13 +172,13 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def the_window_is_kept(self):
-        started = {job.ticket.key for job in self.cluster.created if job.ticket}
+        started = {job.attempt.key for job in self.cluster.created if job.attempt}
         assert len(started - self.cluster.results.keys()) <= WINDOW
 
     @invariant()
     def every_try_is_on_record(self):
         for key, result in self.cluster.results.items():
-            ran = Counter(job.name for job in self.cluster.created if job.ticket and job.ticket.key == key)
+            ran = Counter(job.name for job in self.cluster.created if job.attempt and job.attempt.key == key)
             assert ran == Counter(past.job for past in result.tries)
 
     @invariant()

@@ -1,9 +1,9 @@
 import base64
 import random
 
+from hack.testbed.catalogs import catalog
 from proctor.api.packed_catalog import PackedCatalog
-from proctor.controller.cluster.catalogs import shards
-from tests.support.catalogs import catalog
+from proctor.kube.catalogs import shards
 
 
 def test_a_large_catalog_survives_a_noisy_log_and_its_shards_and_a_cut_one_is_noticed():

@@ -3,18 +3,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from hack.testbed.catalogs import catalog
+from proctor.api.attempt import Attempt
 from proctor.api.result import ResultSpec, Try
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Interruption, Pod
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import Ticket
 from proctor.controller.reconcile.roster import lost_jobs
 from proctor.controller.reconcile.run import decide
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.status import status_of
 from proctor.controller.reconcile.tally import Tally
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Interruption, Pod
 from proctor.storage.layout import attempt_folder, try_folder
-from tests.support.catalogs import catalog
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -25,14 +25,14 @@ def snapshot_of(run, suite, jobs=()):
 
 def last_possible_job(task):
     """Both stages have used all ten retries."""
-    ticket = Ticket(task=task, attempt=1, stage="solve")
+    ticket = Attempt(task=task, number=1, stage="solve")
     for stage in ["solve"] * 11 + ["verify"] * 10:
-        number = Ticket(**dict(ticket) | {"stage": stage}).number
+        number = Attempt(**dict(ticket) | {"stage": stage}).try_number
         outcome = None if (stage, number) == ("solve", 11) else "InfrastructureFailed"
         files = try_folder(attempt_folder("run-uid", task, 1), stage, number, str(uuid4()))
         facts = {"job": "job", "reason": "Any", "created_at": NOW, "finished_at": NOW, "files": files}
         ticket = ticket.after(Try(stage=stage, number=number, outcome=outcome, **facts))
-    return Job("job", str(uuid4()), NOW, ticket=Ticket(**dict(ticket) | {"stage": "verify"}))
+    return Job("job", str(uuid4()), NOW, attempt=Attempt(**dict(ticket) | {"stage": "verify"}))
 
 
 def test_a_window_of_100_at_its_worst_fits_32_kib_and_brings_back_every_try_and_submission(bound_run):
@@ -43,8 +43,8 @@ def test_a_window_of_100_at_its_worst_fits_32_kib_and_brings_back_every_try_and_
     assert len(json.dumps(status.to_dict())) < 32 << 10
 
     def story(job):
-        tries = [(past.stage, past.number, past.outcome) for past in job.ticket.earlier]
-        return job.uid, job.ticket.key, job.ticket.number, job.ticket.solved.files, tries
+        tries = [(past.stage, past.number, past.outcome) for past in job.attempt.tries]
+        return job.uid, job.attempt.key, job.attempt.try_number, job.attempt.solved.files, tries
 
     after = snapshot_of(replace(before.run, status=status), suite)
     assert list(map(story, lost_jobs(after))) == list(map(story, jobs))
@@ -61,10 +61,10 @@ def test_a_sum_past_the_largest_float_ends_the_run_with_a_reason(bound_run):
 
 
 def test_a_second_pod_of_a_job_is_named_on_its_try_and_blamed_on_no_queue(bound_run):
-    job = Job("job", "uid", NOW, ticket=Ticket(task="t0", attempt=1, stage="solve"))
+    job = Job("job", "uid", NOW, attempt=Attempt(task="t0", number=1, stage="solve"))
     first = Pod("first", "1", "uid", NOW, phase="Failed", interruption=Interruption(NOW, "deleted"))
     scene = Scene(NOW, [job], {"uid": [first, Pod("second", "2", "uid", NOW)]})
     [retry] = decide(replace(snapshot_of(bound_run(), catalog(1)), scene=scene)).actions
-    [ended] = retry.ticket.earlier
+    [ended] = retry.ticket.tries
     assert ended.reason == "Disrupted"
     assert "also got Pod second" in ended.message

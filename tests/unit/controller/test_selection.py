@@ -1,9 +1,9 @@
 import pytest
 
+from hack.testbed.catalogs import catalog
 from proctor.api.run import Selection
-from proctor.controller.reconcile.selection import select
+from proctor.api.selection import select
 from proctor.errors import ProctorError
-from tests.support.catalogs import catalog
 
 IDS = ["task_005_xrd", "task_116_eis_circuit", "task_098_orca_claisen", "task_200_orca_only"]
 SUITE = catalog(IDS, sets={"open": IDS[:3], "full": IDS})

@@ -7,21 +7,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.catalogs import catalog, task
+from hack.testbed.kube import key_of
+from proctor.api.attempt import Attempt
 from proctor.api.result import Try
-from proctor.controller import names
-from proctor.controller.manifests.run_jobs import task_job
-from proctor.controller.observed.metadata import Owner
-from proctor.controller.observed.tickets import Ticket
-from tests.support.catalogs import catalog, task
-from tests.support.kube import key_of
+from proctor.kube import names
+from proctor.kube.metadata import Owner
+from proctor.specs.jobs import task_job
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 SOLVED = Try(
     stage="solve", number=1, job="j", reason="AgentFinished", created_at=NOW, finished_at=NOW, files="runs/x"
 )
 TICKETS = {
-    "solve": Ticket(task="t", attempt=1, stage="solve"),
-    "verify": Ticket(task="t", attempt=1, stage="verify", earlier=[SOLVED]),
+    "solve": Attempt(task="t", number=1, stage="solve"),
+    "verify": Attempt(task="t", number=1, stage="verify", tries=[SOLVED]),
 }
 VERIFIERS = {
     "passwordFrom": key_of("keys", "password"),
@@ -117,7 +117,7 @@ def test_no_two_tries_share_a_name_however_long_a_run_is_held():
     owner, now = Owner("EvaluationRun", "evals", "r" * 63, "uid"), datetime.now(UTC)
     failed = Try(stage="verify", number=1, job="", reason="ImageUnfit", created_at=now, finished_at=now)
     tickets = (
-        Ticket(task="t" * 63, attempt=1, stage="verify", earlier=[failed.model_copy(update={"number": n})])
+        Attempt(task="t" * 63, number=1, stage="verify", tries=[failed.model_copy(update={"number": n})])
         for n in range(2000)
     )
     made = {names.job_name(owner, ticket) for ticket in tickets}
@@ -129,7 +129,7 @@ def test_no_two_tries_share_a_name_however_long_a_run_is_held():
 def test_any_task_id_gives_a_valid_name_and_label_of_its_own(task_id, attempt):
     owner = Owner("EvaluationRun", "evals", "a.very-long-run-name" * 3, "uid")
     name, other = (
-        names.job_name(owner, Ticket(task=text, attempt=attempt, stage="verify"))
+        names.job_name(owner, Attempt(task=text, number=attempt, stage="verify"))
         for text in (task_id, task_id + "_")
     )
     assert re.fullmatch(r"[a-z0-9][-a-z0-9]{0,53}-verify-1", name)

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from hack.testbed.suites import DATA, real_registry_suite
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_challenge.aggregate import aggregate
 from proctor.benchmarks.frontier_challenge.verdict import read_verdict
 from proctor.benchmarks.interface import Graded
-from tests.support.suites import DATA, real_registry_suite
 
 
 @pytest.fixture(scope="module")

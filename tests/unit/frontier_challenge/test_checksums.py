@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.suites import write_files
 from proctor.benchmarks.frontier_challenge.checksums import read_checksums, verify_checksums, write_checksums
 from proctor.errors import ProctorError
-from tests.support.suites import write_files
 
 X = hashlib.sha256(b"x").hexdigest()
 

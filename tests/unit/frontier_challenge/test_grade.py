@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.suites import ADAPTER, DATA, SuiteTask, index_suite, write_files, write_suite
 from proctor.api.report import Outcome
 from proctor.benchmarks.frontier_challenge import verify
 from proctor.benchmarks.frontier_challenge.verdict import read_verdict
 from proctor.inside.launch import Ending
 from proctor.storage.store import Store
 from tests.support.frontier_pod import files_in, plan_for, pod_in
-from tests.support.suites import ADAPTER, DATA, SuiteTask, index_suite, write_files, write_suite
 
 EXITED = Ending("Exited", 0)
 HALF = '{"task_score": 0.5, "passed": 1.0, "evaluation_complete": 1.0}'

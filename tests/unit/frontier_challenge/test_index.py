@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from hack.testbed.suites import ADAPTER, DATA, MINIMAL, SuiteTask, index_suite, write_files, write_suite
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.benchmarks.frontier_challenge.index import index
 from proctor.benchmarks.frontier_challenge.registry import is_release
@@ -12,7 +13,6 @@ from proctor.errors import ProctorError
 from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store
 from tests.support.frontier_pod import files_in
-from tests.support.suites import ADAPTER, DATA, MINIMAL, SuiteTask, index_suite, write_files, write_suite
 
 OPEN = SuiteTask("a", tests=MINIMAL, inputs={"x.csv": "1"}, domain="Optics", verifier_seconds=3600)
 ORCA = SuiteTask("b", tests=ADAPTER, image="licensed-orca", judge=True)

@@ -2,11 +2,11 @@ import subprocess
 
 import pytest
 
+from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_suite
 from proctor.benchmarks.frontier_challenge import solve, verify
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 from tests.support.frontier_pod import files_in, place, plan_for, pod_in
-from tests.support.suites import MINIMAL, SuiteTask, index_suite, write_suite
 
 
 def staged(folder, task, stage, images=None, **fields):

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from hack.testbed.suites import DATA, write_files
 from tests.support.command_line import proctor
 from tests.support.frontier_pod import files_in
-from tests.support.suites import DATA, write_files
 
 CASES = [
     pytest.param(file.parent, name, case, id=f"{file.parent.name}-{name}")

@@ -1,10 +1,10 @@
 import pytest
 
+from hack.testbed.checkouts import index_checkout, write_task
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering.aggregate import aggregate
-from proctor.benchmarks.interface import HARNESS_FAILED, Graded
-from tests.support.checkouts import index_checkout, write_task
+from proctor.benchmarks.interface import Graded
 
 PIN = "7c61ef642099c0f9024c5d3c5815fff411a35c7f"
 MALLOC = "ComputerSystems/MallocLab"  # on the lite set, with thresholds of 96, 86 and 57
@@ -70,7 +70,7 @@ def test_one_attempt_without_a_score_leaves_its_task_without_a_value(board, outc
     ("attempt", "state"),
     [
         (Outcome.INFRASTRUCTURE_FAILED, "invalidated"),
-        (Graded(Outcome.AGENT_FAILED, None, HARNESS_FAILED), "invalidated"),
+        (Graded(Outcome.AGENT_FAILED, None, "HarnessFailed"), "invalidated"),
         (Outcome.CANCELLED, "unfinished"),
         (None, "unfinished"),
     ],

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.checkouts import index_checkout, write_task
 from proctor.benchmarks.frontier_engineering.needs import read_needs
 from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_metadata
 from proctor.errors import ProctorError
-from tests.support.checkouts import index_checkout, write_task
 
 CELLS = "SingleCellAnalysis/predict_modality"
 CELL_DATA = "resources_cache/openproblems_neurips2021__bmmc_cite__normal__log_cp10k"

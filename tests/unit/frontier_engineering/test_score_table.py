@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from hack.testbed import catalogs
 from proctor.benchmarks.frontier_engineering.score_table import read_scores, score_table
 from proctor.benchmarks.frontier_engineering.scoring import mean
 from proctor.benchmarks.frontier_engineering.tables import members
 from proctor.cli.main import app
 from proctor.errors import ProctorError
-from tests.support import catalogs, records
+from tests.support import records
 
 DATA = Path(__file__).parents[2] / "data/frontier-engineering"
 

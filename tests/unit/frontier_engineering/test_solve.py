@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from hack.testbed.checkouts import write_task
 from proctor.benchmarks.frontier_engineering import solve
-from tests.support.checkouts import write_task
 
 INVALID = -1e18
 

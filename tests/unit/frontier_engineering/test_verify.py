@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.checkouts import write_task
 from proctor.api.report import MAX_REPORT_BYTES, Outcome
 from proctor.benchmarks.frontier_engineering.unified import verdict
 from proctor.inside.launch import Ending
-from tests.support.checkouts import write_task
 
 PRELUDE = "import os, shutil, py_compile\nSCORE = 99\nROOT = os.environ['FRONTIER_ENGINEERING_ROOT']\n"
 COPIES_PROGRAM = "cp {candidate} metrics.json"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hack.testbed.catalogs import task
 from proctor.agents import harbor
 from proctor.agents.harbor.driver import main as driver
 from proctor.agents.harbor.driver.settings import Settings
@@ -9,7 +10,6 @@ from proctor.api.plan import Plan
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.errors import ProctorError
 from proctor.inside.launch import UNFIT_STATUS, Command
-from tests.support.catalogs import task
 from tests.support.harbor_tasks import CLAIM
 
 

@@ -5,11 +5,11 @@ from statistics import mean
 
 import pytest
 
+from hack.testbed.catalogs import catalog
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.harbor.aggregate import aggregate
 from proctor.benchmarks.interface import Graded
-from tests.support.catalogs import catalog
 
 
 def board(*tasks):

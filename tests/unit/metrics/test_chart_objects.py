@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.operator import render_chart
+from hack.testbed.operator import render_chart
 from tests.support.prometheus import ALERTS, DASHBOARDS, promtool
 
 

@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from prometheus_client import generate_latest
 
+from hack.testbed.catalogs import task
 from proctor.api.result import ResultSpec, Try
 from proctor.controller.metrics.families import Family, Samples
 from proctor.controller.metrics.runs import TaskScore, run_samples
 from proctor.controller.metrics.task_scores import under_cap
-from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.tally import Tally
-from tests.support.catalogs import task
+from proctor.kube.resources import Run
 from tests.support.prometheus import ALERTS, promtool, samples_in, values_in
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)

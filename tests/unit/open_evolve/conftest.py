@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.checkouts import Bench
+from hack.testbed.checkouts import Bench
 
 
 @pytest.fixture

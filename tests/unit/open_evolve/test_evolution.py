@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import pytest
 
+from hack.testbed.checkouts import EXAMPLE, edit, write_task
 from proctor.agents import open_evolve
 from proctor.errors import ProctorError
-from tests.support.checkouts import EXAMPLE, edit, write_task
 from tests.support.model import ScriptedModel
 
 BETTER = edit("SCORE = -5", "SCORE = -2")

@@ -8,12 +8,12 @@ import threading
 
 import pytest
 
+from hack.testbed.suites import DATA, MINIMAL, SuiteTask, index_suite, write_files, write_plain_tasks
 from proctor.errors import ProctorError
 from proctor.sealing import fcref
 from tests.support.command_line import proctor
 from tests.support.frontier_pod import files_in
 from tests.support.sealing_keys import make_sealing_keys
-from tests.support.suites import DATA, MINIMAL, SuiteTask, index_suite, write_files, write_plain_tasks
 
 AWKWARD = DATA / "fcref/awkward/verifier.fcref"
 ADDRESS = ("--namespace", "evals", "--name", "verifier-key")

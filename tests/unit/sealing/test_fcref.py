@@ -11,10 +11,10 @@ import sys
 
 import pytest
 
+from hack.testbed.suites import DATA, MINIMAL, write_files
 from proctor.errors import ProctorError
 from proctor.sealing import container, fcref
 from tests.support.frontier_pod import files_in
-from tests.support.suites import DATA, MINIMAL, write_files
 
 VECTORS = DATA / "fcref"
 CASES = ["minimal", "adapter", "awkward"]

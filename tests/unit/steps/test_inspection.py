@@ -2,13 +2,13 @@
 
 import pytest
 
+from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_files, write_suite
 from proctor.agents import command
 from proctor.api.ledger import Ledger, Outage
 from proctor.benchmarks.frontier_challenge import verify
 from proctor.inside import paths
 from proctor.steps.inspection import inspect
 from tests.support.frontier_pod import plan_for, pod_in
-from tests.support.suites import MINIMAL, SuiteTask, index_suite, write_files, write_suite
 
 AGENT = {"command": {"argv": ["solve"]}}
 DOWN = Ledger(outage=Outage(cause="Unavailable", message="503"))

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_files, write_suite
 from proctor.inside import paths
 from proctor.steps.inspection import inspect
 from tests.support.frontier_pod import plan_for, pod_in
-from tests.support.suites import MINIMAL, SuiteTask, index_suite, write_files, write_suite
 
 
 @pytest.mark.parametrize(("cause", "interrupted"), [("Terminated", True), ("Killed", None)])

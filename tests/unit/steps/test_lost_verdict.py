@@ -5,15 +5,15 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+from hack.testbed.catalogs import task
+from hack.testbed.suites import write_files
 from proctor.api.plan import PLAN_VARIABLE
 from proctor.api.report import Report, Stage
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Container, Pod
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile.blame import verdict
-from tests.support.catalogs import task
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Pod
 from tests.support.frontier_pod import plan_for
-from tests.support.suites import write_files
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 STAGE = """

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.suites import write_files
 from proctor.api.plan import Submission
 from proctor.api.report import MAX_REPORT_BYTES, Report
 from proctor.errors import ProctorError
 from proctor.steps.submissions import restore, save, survey
 from proctor.storage.store import Store
-from tests.support.suites import write_files
 
 
 @pytest.fixture

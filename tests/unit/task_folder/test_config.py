@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.suites import write_files
 from proctor.benchmarks.task_folder.config import read_config
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.benchmarks.task_folder.variables import fill
 from proctor.errors import ProctorError
-from tests.support.suites import write_files
 
 
 def config_of(folder, text):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hack.testbed.suites import write_files
 from proctor.benchmarks.task_folder import context
 from proctor.benchmarks.task_folder.dockerfile import NeedsBuildError, parse
 from proctor.benchmarks.task_folder.images import content_tag
-from tests.support.suites import write_files
 
 
 @pytest.fixture(scope="module")

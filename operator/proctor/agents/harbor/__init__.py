@@ -10,12 +10,12 @@ from proctor import inside
 from proctor.agents.harbor.driver.settings import SUMMARY_FILE, Settings
 from proctor.api.agent import Protocol
 from proctor.api.plan import Plan, Upstream
-from proctor.api.reasons import Reason
 from proctor.api.report import Detail
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Command
+from proctor.reasons import Reason
 from proctor.storage.store import Store
 from proctor.storage.untrusted import LimitError, read_file
 

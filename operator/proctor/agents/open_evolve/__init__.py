@@ -9,11 +9,11 @@ from proctor.agents.open_evolve.parameters import model_settings
 from proctor.agents.open_evolve.summary import FOLDER, summarize
 from proctor.api.agent import OpenEvolveAgent
 from proctor.api.plan import Plan
-from proctor.api.reasons import Reason
 from proctor.api.report import Detail
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.storage.layout import LOGS_FOLDER
 from proctor.storage.store import Store
 

@@ -7,8 +7,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from proctor.agents.open_evolve.driver.settings import ModelSettings
 from proctor.api.plan import Upstream
-from proctor.api.reasons import Reason
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 # OpenEvolve leaves the seed out for this host, and cannot see it behind the gateway.
 _HOST_WITHOUT_SEED = "generativelanguage.googleapis.com"

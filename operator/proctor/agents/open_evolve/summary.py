@@ -8,9 +8,9 @@ from pydantic import Field, ValidationError
 from proctor.agents.open_evolve.driver.settings import HISTORY
 from proctor.api.base import Model
 from proctor.api.report import Detail
-from proctor.benchmarks.interface import HARNESS_FAILED
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.storage.untrusted import read_file
 
 FOLDER = "agent/evolution"  # within the logs
@@ -29,13 +29,15 @@ def summarize(logs: Path) -> dict[str, Detail]:
     cause, exit_code = _ending(logs)
     steps = history(logs)
     if cause == "Exited" and exit_code:
-        raise ProctorError(HARNESS_FAILED, f"OpenEvolve ended with code {exit_code}: {_last_line(logs)}")
+        raise ProctorError(
+            Reason.HARNESS_FAILED, f"OpenEvolve ended with code {exit_code}: {_last_line(logs)}"
+        )
     asked = [step for step in steps if step.iteration]
     # An evicted try goes on in another Pod, and the gateway gives its own reason for stopping one.
     if cause not in ("Terminated", "Stopped") and not any(step.answered for step in asked):
         last = f"; the last failure: {asked[-1].error[:500]!r}" if asked else ""
         raise ProctorError(
-            HARNESS_FAILED, f"the evolution ended with no iteration that the model answered{last}"
+            Reason.HARNESS_FAILED, f"the evolution ended with no iteration that the model answered{last}"
         )
     if not steps:
         return {}

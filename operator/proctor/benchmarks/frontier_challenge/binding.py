@@ -15,6 +15,7 @@ from proctor.benchmarks.frontier_challenge.registry import (
 )
 from proctor.benchmarks.task_folder.files import read_text
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sealing.fcref import ARCHIVE_NAME
 
 SOLVE_FILES = ("task.toml", "instruction.md", "environment/Dockerfile")
@@ -39,14 +40,16 @@ def bind(solve: Path, reference: Path) -> Suite:
     registry, parsed = read_document(solve / REGISTRY_FILE, Registry)
     if read_document(reference / REGISTRY_FILE, Registry)[1] != parsed:
         raise ProctorError(
-            "RegistryMismatch",
+            Reason.REGISTRY_MISMATCH,
             f"source and verifiers.source have different {REGISTRY_FILE} files; pin both to one release",
         )
     statements, verifiers = tasks_folder(solve), tasks_folder(reference)
     listings = {listing.id: listing for listing in registry.tasks}
     for config in sorted(statements.glob("*/task.toml")):
         if config.parent.name not in listings:
-            raise ProctorError("RegistryMismatch", f"{config.parent} is a task that {REGISTRY_FILE} lacks")
+            raise ProctorError(
+                Reason.REGISTRY_MISMATCH, f"{config.parent} is a task that {REGISTRY_FILE} lacks"
+            )
     tasks = [_bind_task(listings[id], statements / id, verifiers / id) for id in sorted(listings)]
     verify_checksums(solve)
     verify_checksums(reference)
@@ -64,7 +67,7 @@ def names_orca(task: Path) -> bool:
 def require(folder: Path, *names: str) -> None:
     for name in names:
         if not (folder / name).is_file():
-            raise ProctorError("MissingFile", f"{folder / name} is missing; every task needs it")
+            raise ProctorError(Reason.MISSING_FILE, f"{folder / name} is missing; every task needs it")
 
 
 def _bind_task(listing: Listing, solve: Path, reference: Path) -> BoundTask:
@@ -83,7 +86,7 @@ def _forbid(folder: Path, *names: str) -> None:
     for name in names:
         if (folder / name).exists():
             raise ProctorError(
-                "ForbiddenFile",
+                Reason.FORBIDDEN_FILE,
                 f"{folder / name} does not belong there: source must be the solve dataset and"
                 " verifiers.source the reference dataset; `proctor seal SUITE_DIR --out DIR` makes both",
             )
@@ -98,7 +101,7 @@ def _check_archive(task: BoundTask) -> None:
     else:
         return
     raise ProctorError(
-        "ArchiveChanged", f"{task.archive} {difference}; get an unchanged copy of the reference dataset"
+        Reason.ARCHIVE_CHANGED, f"{task.archive} {difference}; get an unchanged copy of the reference dataset"
     )
 
 
@@ -112,6 +115,6 @@ def _check_card(task: BoundTask) -> None:
     ):
         if stated is not None and listed is not None and stated != listed:
             raise ProctorError(
-                "RegistryMismatch",
+                Reason.REGISTRY_MISMATCH,
                 f"{task.folder}/task.json: {field} is {stated[:80]!r}, but {REGISTRY_FILE} has {listed!r}",
             )

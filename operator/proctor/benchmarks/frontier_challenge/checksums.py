@@ -8,6 +8,7 @@ from pathlib import Path
 
 from proctor.benchmarks.task_folder.files import invalid, read_text
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.archives import trusted_entries
 from proctor.storage.untrusted import MAX_PATH_BYTES
 
@@ -38,7 +39,8 @@ def verify_checksums(root: Path) -> None:
         if not file.is_file() or sha256_of(file) != digest:
             problem = "differs from its line in" if file.is_file() else "is missing, but listed in"
             raise ProctorError(
-                "ChecksumMismatch", f"{file} {problem} {CHECKSUMS_FILE}; get an unchanged copy of the dataset"
+                Reason.CHECKSUM_MISMATCH,
+                f"{file} {problem} {CHECKSUMS_FILE}; get an unchanged copy of the dataset",
             )
 
 

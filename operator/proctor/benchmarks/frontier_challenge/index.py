@@ -19,6 +19,7 @@ from proctor.benchmarks.task_folder.environment import Environment, index_enviro
 from proctor.benchmarks.task_folder.images import Image, choose_image, stand_in_departures
 from proctor.benchmarks.task_folder.variables import fill
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -28,7 +29,7 @@ _ORCA_CHECK_SECONDS = 30
 def index(sources: Sources, store: Store) -> Catalog:
     if sources.verifiers is None:
         raise ProctorError(
-            "NoVerifiers",
+            Reason.NO_VERIFIERS,
             "verifiers.source is not set; name the reference dataset, which has the sealed verifiers",
         )
     suite = bind(sources.tasks, sources.verifiers)

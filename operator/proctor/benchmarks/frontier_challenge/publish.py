@@ -15,6 +15,7 @@ from proctor.benchmarks.task_folder.files import invalid
 from proctor.benchmarks.task_folder.images import content_hash
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sealing.fcref import ARCHIVE_NAME
 from proctor.storage.archives import trusted_entries
 
@@ -30,7 +31,9 @@ def find_tasks(suite: Path) -> list[Path]:
     folders = sorted(folder for folder in tasks_folder(suite).iterdir() if not folder.name.startswith("."))
     tasks = [folder for folder in folders if any((folder / part).exists() for part in (*_PUBLIC, *_SECRET))]
     if not tasks:
-        raise ProctorError("NoTasks", f"{suite} has no task: a folder with task.toml, in it or in its tasks/")
+        raise ProctorError(
+            Reason.NO_TASKS, f"{suite} has no task: a folder with task.toml, in it or in its tasks/"
+        )
     return tasks
 
 
@@ -88,7 +91,7 @@ def _copy_public_files(task: Path, solve: Path) -> None:
             continue
         if any(entry.path.resolve().is_relative_to(secret) for secret in secrets):
             raise ProctorError(
-                "ForbiddenFile",
+                Reason.FORBIDDEN_FILE,
                 f"{entry.path} is a link into tests/ or solution/, and would be published unsealed;"
                 " make it a plain file if the agent may see it",
             )

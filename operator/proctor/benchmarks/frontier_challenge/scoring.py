@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from proctor.api.report import Outcome
+from proctor.reasons import Reason
 
 METRIC_DEFINITION = "score-gt-0.999"
 PASS_THRESHOLD = 0.999
@@ -15,12 +16,12 @@ PASS_THRESHOLD = 0.999
 class Standing(StrEnum):
     """What became of a trial. The values are the reasons of TaskResults."""
 
-    GRADED = "Graded"
-    MISSING_ARTIFACT = "MissingArtifact"  # a real zero
-    NO_REWARD = "NoReward"
-    INVALID_SCORE = "InvalidScore"
-    INCOMPLETE = "EvaluationIncomplete"
-    COMPLETION_UNKNOWN = "CompletionUnknown"
+    GRADED = Reason.GRADED
+    MISSING_ARTIFACT = Reason.MISSING_ARTIFACT  # a real zero
+    NO_REWARD = Reason.NO_REWARD
+    INVALID_SCORE = Reason.INVALID_SCORE
+    INCOMPLETE = Reason.EVALUATION_INCOMPLETE
+    COMPLETION_UNKNOWN = Reason.COMPLETION_UNKNOWN
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any
 
 from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Standing, Totals, total
 from proctor.benchmarks.frontier_challenge.verdict import Verdict, read_object, read_verdict
-from proctor.errors import ProctorError
+from proctor.errors import ProctorError, UserError
+from proctor.reasons import Reason
 from proctor.storage.atomic import adding_to
 
 Row = dict[str, Any]
@@ -32,7 +33,7 @@ def summarize(
 ) -> Totals:
     """Writes both files into `job`, or neither."""
     if not job.is_dir():
-        raise ProctorError("MissingFile", f"{job} is not a folder")
+        raise ProctorError(Reason.MISSING_FILE, f"{job} is not a folder")
     trials = [trial for folder in sorted(job.iterdir()) if (trial := _read_trial(folder))]
     trials = [(row, mark) for row, mark in trials if not task_ids or row["task_id"] in task_ids]
     rows = [row for row, _ in trials]
@@ -81,16 +82,14 @@ def _read_trial(folder: Path) -> tuple[Row, Mark] | None:
 def _check(rows: list[Row], expected: int) -> None:
     """Upstream's refusals, in its order and words."""
     if expected < 1:
-        raise ProctorError("InvalidTotal", "expected_total must be positive")
+        raise UserError("expected_total must be positive")
     if repeated := [id for id, count in Counter(row["task_id"] for row in rows).items() if count > 1]:
-        raise ProctorError(
-            "DuplicateTrials",
+        raise UserError(
             "duplicate task trials: select one predeclared attempt per task; do not select by score"
             f" ({repeated[0]!r} has several)",
         )
     if len(rows) > expected:
-        raise ProctorError(
-            "TooManyTrials",
+        raise UserError(
             "more tasks than expected_total; check the evaluation scope"
             f" ({len(rows)} found, {expected} expected)",
         )

@@ -9,7 +9,8 @@ from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import Standing, State
-from proctor.benchmarks.interface import HARNESS_FAILED, Graded, Scoreboard
+from proctor.benchmarks.interface import Graded, Scoreboard
+from proctor.reasons import Reason
 
 # The runs behind the podium share AgentCompass's defaults, but for the length of a reply.
 _OFFICIAL = {"iterations": 100, "maxCodeLength": 20_000}
@@ -42,7 +43,7 @@ def _standing(category: str, attempts: Sequence[Graded | None]) -> Standing:
 
 
 def _is_fatal(attempt: Graded) -> bool:
-    return attempt.outcome == Outcome.INFRASTRUCTURE_FAILED or attempt.reason == HARNESS_FAILED
+    return attempt.outcome == Outcome.INFRASTRUCTURE_FAILED or attempt.reason == Reason.HARNESS_FAILED
 
 
 def _no_podium(catalog: Catalog) -> str:

@@ -19,6 +19,7 @@ from proctor.benchmarks.frontier_engineering.needs import (
 from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_metadata
 from proctor.benchmarks.interface import Sources
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -68,7 +69,7 @@ def _folders(root: Path) -> dict[str, str]:
     present = checkout.task_folders(root)
     if not present:
         raise ProctorError(
-            "NoTasks",
+            Reason.NO_TASKS,
             "spec.source has no task: there is no benchmarks/<task>/frontier_eval/eval_command.txt."
             " It must be the root of a checkout.",
         )
@@ -81,7 +82,7 @@ def _podium(sources: Sources) -> str | None:
     known, stated = tables.PODIUM_OF_REVISION.get(sources.revision or ""), sources.spec.podium
     if known and stated and known != stated:
         raise ProctorError(
-            "WrongPodium",
+            Reason.WRONG_PODIUM,
             f"spec.podium is {stated}, but revision {sources.revision} belongs to {known}; remove it",
         )
     return stated or known
@@ -124,7 +125,7 @@ def _check_images(images: Images, found: list[_Found]) -> None:
     unknown = [name for name in images.by_environment if short_name(name) not in known]
     if unknown and not any(task.blocked and "proctor.yaml" in task.blocked for task in found):
         raise ProctorError(
-            "UnknownEnvironment",
+            Reason.UNKNOWN_ENVIRONMENT,
             f"images.byEnvironment has {unknown[0]}; the environments are {', '.join(sorted(known))}",
         )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import Standing, State
 from proctor.benchmarks.interface import Scoreboard
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.wording import some_of
 
 MAX_BYTES = 1 << 20
@@ -114,5 +114,5 @@ def _float(cell: str) -> float | None:
         return None
 
 
-def _refuse(message: str) -> ProctorError:
-    return ProctorError("InvalidScores", message)
+def _refuse(message: str) -> UserError:
+    return UserError(message)

@@ -11,6 +11,7 @@ from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdic
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.inside.launch import Command, Ending
+from proctor.reasons import Reason
 from proctor.storage.store import Store
 from proctor.storage.untrusted import LimitError, read_file
 from proctor.wording import some_of
@@ -53,7 +54,7 @@ def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     if not (pod.private / _MARKS).exists():
         return Report(
             outcome=Outcome.AGENT_FAILED,
-            reason="NoProgram",
+            reason=Reason.NO_PROGRAM,
             message="The agent removed the program, or made it larger than 16 MiB.",
             details=_issue("WARNING", _INVALID_RESULT),
         )
@@ -62,7 +63,7 @@ def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
         names = [ascii(name.removeprefix(f"{_COPY}/"))[1:-1] for name in violations]
         return Report(
             outcome=Outcome.VERIFIER_FAILED,
-            reason="ReadOnlyViolation",
+            reason=Reason.READ_ONLY_VIOLATION,
             message=f"The score is void, since read-only files were changed: {some_of(names)}.",
             details=_issue("ERROR", "readonly_violation"),
         )
@@ -80,14 +81,16 @@ def _verdict(metrics: bytes | None, complaint: str, ending: Ending) -> Report:
     except ValueError as error:
         return Report(
             outcome=Outcome.VERIFIER_FAILED,
-            reason="VerifierTimedOut" if ending.cause == "TimedOut" else "NoScore",
+            reason=Reason.VERIFIER_TIMED_OUT if ending.cause == "TimedOut" else Reason.NO_SCORE,
             message=f"{fault}{METRICS} gives no score: {error}. {complaint}".strip(),
             details=details or _issue("WARNING", _INVALID_RESULT),
         )
     if (valid := verdict.finite_numbers(document).get("valid")) is not None:
         details["valid"] = valid > 0
     message = (fault + complaint).strip()
-    return Report(outcome=Outcome.SCORED, reason="Verified", message=message, score=score, details=details)
+    return Report(
+        outcome=Outcome.SCORED, reason=Reason.VERIFIED, message=message, score=score, details=details
+    )
 
 
 def _fault(ending: Ending) -> str:

@@ -5,15 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from proctor.api.catalog import Catalog
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
-from proctor.benchmarks.harbor.rewards import SEVERAL_REWARDS
 from proctor.benchmarks.interface import Graded, Scoreboard
+from proctor.reasons import Reason, policy_of
 
 METRIC_DEFINITION = "harbor-mean-reward"
-
-_NEVER_BEGAN = (Reason.NOT_STARTED, Reason.AGENT_SETUP_FAILED)
 
 Attempts = Sequence[Graded | None]
 
@@ -21,7 +18,7 @@ Attempts = Sequence[Graded | None]
 def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Attempts]) -> Scoreboard:
     ended = [result for attempts in results.values() for result in attempts if result]
     scores = [result.score for result in ended if result.score is not None]
-    several = sum(result.reason == SEVERAL_REWARDS for result in ended)
+    several = sum(result.reason == Reason.SEVERAL_REWARDS for result in ended)
     metrics = {"score": _mean(results.values())}
     if not several and set(scores) <= {0, 1}:
         metrics |= {f"passAt{k}": _pass_at(k, results.values()) for k in _sample_sizes(run.attempts)}
@@ -41,7 +38,7 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Attempts]) -
 
 def _stands(result: Graded) -> bool:
     """Whether the result is the agent's own doing."""
-    failed_by_itself = result.outcome is Outcome.AGENT_FAILED and result.reason not in _NEVER_BEGAN
+    failed_by_itself = result.outcome is Outcome.AGENT_FAILED and policy_of(result.reason).allows_final
     return result.outcome is Outcome.SCORED or failed_by_itself
 
 

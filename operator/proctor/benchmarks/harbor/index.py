@@ -24,9 +24,16 @@ from proctor.benchmarks.task_folder.environment import index_environment
 from proctor.benchmarks.task_folder.images import Image, choose_image, stand_in_departures
 from proctor.benchmarks.task_folder.variables import names_wanted
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.store import Store
 
-_TASK_FAULTS = ("Blocked", "NoImage", "MissingFile", "InvalidFile", "InvalidVerifier", "BrokenLink")
+_TASK_FAULTS = (
+    Reason.TASK_BLOCKED,
+    Reason.MISSING_FILE,
+    Reason.INVALID_FILE,
+    Reason.INVALID_VERIFIER,
+    Reason.BROKEN_LINK,
+)
 _MAX_DETAILS_BYTES = 12 << 10  # they reach each Pod, twice if it is Shared, in a variable of 128 KiB
 
 
@@ -141,7 +148,7 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
 
 def _block_if(cause: str | None) -> None:
     if cause:
-        raise ProctorError("Blocked", cause)
+        raise ProctorError(Reason.TASK_BLOCKED, cause)
 
 
 def _refusal(folder: Path, config: TaskConfig, given: set[str]) -> str | None:
@@ -157,10 +164,12 @@ def _refusal(folder: Path, config: TaskConfig, given: set[str]) -> str | None:
 def _image(environment: Path, config: TaskConfig, sources: Sources) -> Image:
     images, prebuilt = sources.spec.images, config.environment.docker_image
     if not environment.is_dir():
-        raise ProctorError("MissingFile", f"{environment} is missing")
+        raise ProctorError(Reason.MISSING_FILE, f"{environment} is missing")
     if not (environment / "Dockerfile").is_file():
         _block_if(None if prebuilt else "it has neither environment/Dockerfile nor docker_image")
         images = images.model_copy(update={"repository": None})
     if image := choose_image(images, environment, "", prebuilt):
         return image
-    raise ProctorError("NoImage", "it has no image; run `proctor images build` and set images.repository")
+    raise ProctorError(
+        Reason.TASK_BLOCKED, "it has no image; run `proctor images build` and set images.repository"
+    )

@@ -8,12 +8,10 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from proctor.api.report import Detail, Outcome, Report
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.storage.untrusted import LimitError, read_file
 
-NO_REWARD = "NoReward"
-INVALID_REWARD = "InvalidReward"
-GRADED = "Graded"
-SEVERAL_REWARDS = "SeveralRewards"  # graded, with more than one key
+GRADED = Reason.GRADED
 KEY_PREFIX = "reward."  # of each in the details
 
 _MAX_BYTES = 1 << 20
@@ -30,7 +28,7 @@ def read_rewards(folder: Path) -> dict[str, float]:
     name = "reward.json" if (folder / "reward.json").exists() else "reward.txt"
     try:
         if (content := read_file(folder, name, _MAX_BYTES)) is None:
-            raise ProctorError(NO_REWARD, "the verifier wrote neither reward.json nor reward.txt")
+            raise ProctorError(Reason.NO_REWARD, "the verifier wrote neither reward.json nor reward.txt")
         if name == "reward.txt":
             rewards = {"reward": float(content.decode())}
         else:
@@ -39,7 +37,7 @@ def read_rewards(folder: Path) -> dict[str, float]:
         rewards = {}
     if not rewards or not all(abs(reward) <= _MAX_REWARD for reward in rewards.values()):
         raise ProctorError(
-            INVALID_REWARD, f"{name} is not {_SHAPES[name]}, in UTF-8 without a byte-order mark"
+            Reason.INVALID_REWARD, f"{name} is not {_SHAPES[name]}, in UTF-8 without a byte-order mark"
         )
     return rewards
 
@@ -51,4 +49,4 @@ def report_of(rewards: dict[str, float]) -> Report:
         return Report(outcome=Outcome.SCORED, reason=GRADED, score=score)
     listed = [key for key in rewards if _PLAIN_KEY.fullmatch(key)][:_LISTED_KEYS]
     details: dict[str, Detail] = {KEY_PREFIX + key: rewards[key] for key in listed}
-    return Report(outcome=Outcome.SCORED, reason=SEVERAL_REWARDS, score=score, details=details)
+    return Report(outcome=Outcome.SCORED, reason=Reason.SEVERAL_REWARDS, score=score, details=details)

@@ -6,6 +6,7 @@ from proctor.api.plan import Plan
 from proctor.benchmarks.task_folder.variables import fill, names_wanted
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
 
 _URL, _KEY = f"{paths.GATEWAY_URL}/v1", paths.PLACEHOLDER_KEY
@@ -27,7 +28,7 @@ def filled(table: Mapping[str, str], plan: Plan, defaults: Mapping[str, str] | N
         if each.name in wanted
     }
     if missing := names_wanted(table) - values.keys():
-        raise ProctorError("ValueMissing", f"the task {lacks(missing)}")
+        raise ProctorError(Reason.VALUE_MISSING, f"the task {lacks(missing)}")
     return fill(table, values)
 
 

@@ -10,6 +10,7 @@ from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.config import TaskConfig
 from proctor.benchmarks.task_folder.images import Image, choose_image
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 from proctor.sealing import fcref
 from proctor.storage.archives import trusted_entries
 from proctor.storage.layout import Area
@@ -57,13 +58,13 @@ def _own_image(folder: Path, prebuilt: str | None, sources: Sources) -> Image | 
     if image := choose_image(sources.spec.images, folder, "", prebuilt):
         return image
     raise ProctorError(
-        "NoImage", "its verifier has no image; run `proctor images build` and set images.repository"
+        Reason.TASK_BLOCKED, "its verifier has no image; run `proctor images build` and set images.repository"
     )
 
 
 def _check_script(script: Path) -> None:
     if not script.is_file():
-        raise ProctorError("MissingFile", f"{script} is missing, and so is {fcref.ARCHIVE_NAME}")
+        raise ProctorError(Reason.MISSING_FILE, f"{script} is missing, and so is {fcref.ARCHIVE_NAME}")
     with script.open("rb") as content:
         fcref.check_first_line(content.readline(256))
 
@@ -75,4 +76,4 @@ def _refuse_sealed_dockerfile(archive: Path, password: str | None) -> None:
             message = (
                 "its verifier's Dockerfile is sealed; build it, and set verifier.environment.docker_image"
             )
-            raise ProctorError("NoImage", message)
+            raise ProctorError(Reason.TASK_BLOCKED, message)

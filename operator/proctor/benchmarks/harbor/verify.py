@@ -6,7 +6,7 @@ import shutil
 from proctor.api.plan import Plan
 from proctor.api.report import Outcome, Report
 from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, TaskDetails
-from proctor.benchmarks.harbor.rewards import NO_REWARD, read_rewards, report_of
+from proctor.benchmarks.harbor.rewards import read_rewards, report_of
 from proctor.benchmarks.harbor.templates import JUDGE_VALUES, filled
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.benchmarks.task_folder import tests
@@ -14,6 +14,7 @@ from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Command, Ending, Placement
+from proctor.reasons import Reason
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -50,7 +51,7 @@ def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Se
 def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     told = tests.tell(ending, plan.timeout_seconds)
     if ending.cause != "Exited":  # Harbor reads no reward from a verifier that did not end by itself
-        reason = "VerifierTimedOut" if ending.cause == "TimedOut" else NO_REWARD
+        reason = Reason.VERIFIER_TIMED_OUT if ending.cause == "TimedOut" else Reason.NO_REWARD
         return Report(outcome=Outcome.VERIFIER_FAILED, reason=reason, message=told)
     try:
         return report_of(read_rewards(pod.logs / "verifier"))

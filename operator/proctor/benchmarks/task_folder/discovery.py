@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 _MAX_DEPTH = 16
 
@@ -11,7 +12,7 @@ _MAX_DEPTH = 16
 def find_task_folders(root: Path) -> list[Path]:
     if folders := list(_below(root, _MAX_DEPTH)):
         return folders
-    raise ProctorError("NoTasks", f"{root} has no task: no folder in it has a task.toml")
+    raise ProctorError(Reason.NO_TASKS, f"{root} has no task: no folder in it has a task.toml")
 
 
 def _below(folder: Path, depth: int) -> Iterator[Path]:

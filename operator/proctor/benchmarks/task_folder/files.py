@@ -7,13 +7,14 @@ from tomllib import TOMLDecodeError
 from pydantic import ValidationError
 
 from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 MAX_TEXT_BYTES = 32 << 20
 
 
 def read_text(file: Path) -> str:
     if not file.is_file():
-        raise ProctorError("MissingFile", f"{file} is missing")
+        raise ProctorError(Reason.MISSING_FILE, f"{file} is missing")
     if file.stat().st_size > MAX_TEXT_BYTES:
         raise invalid(file, f"it is larger than {MAX_TEXT_BYTES >> 20} MiB")
     try:
@@ -29,4 +30,4 @@ def invalid(file: Path, problem: str | Exception) -> ProctorError:
         problem = f"{field}: {first['msg']}" if field else first["msg"]
     elif isinstance(problem, JSONDecodeError | TOMLDecodeError):
         problem = f"it is not valid {file.suffix[1:].upper()}: {problem}"
-    return ProctorError("InvalidFile", f"{file}: {problem}")
+    return ProctorError(Reason.INVALID_FILE, f"{file}: {problem}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from proctor.errors import ProctorError
 from proctor.inside.launch import Ending, script_argv
+from proctor.reasons import Reason
 from proctor.sealing import fcref
 from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store
@@ -20,7 +21,7 @@ def prove(archive: Path, password: str | None, unchanged: bool = False) -> int:
             return fcref.prove(stream, password or fcref.PUBLISHED_PASSWORD)
     except ProctorError as error:
         problem = error.message
-        if error.reason == "WrongPassword":
+        if error.reason == Reason.WRONG_PASSWORD:
             if unchanged:
                 problem = "the archive is unchanged, but the password does not open it"
             tried = "check the Secret that it names" if password else "the published password was tried"

@@ -7,10 +7,10 @@ from functools import partial
 from proctor.api.base import API_VERSION, GROUP, Json
 from proctor.cli.checkup import Finding, Verdict
 from proctor.cli.cluster.connection import NOT_FOUND, Cluster
-from proctor.controller.cluster.client import BENCHMARKS, PODS, RESULTS, RUNS, Kind
-from proctor.controller.observed.pods import Pod
-from proctor.controller.settings import SETTINGS_VARIABLE
 from proctor.errors import ProctorError
+from proctor.kube.client import BENCHMARKS, PODS, RESULTS, RUNS, Kind
+from proctor.kube.pods import Pod
+from proctor.specs.operator_settings import SETTINGS_VARIABLE
 
 _DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
 _NAMESPACES = Kind("v1", "Namespace", "namespaces")

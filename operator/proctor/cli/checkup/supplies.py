@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from proctor.api.base import Json
+from proctor.api.common import secret_keys
 from proctor.cli.checkup import Finding, Verdict
 from proctor.cli.checkup.installation import operators
 from proctor.cli.checkup.workloads import benchmarks, unended_runs
@@ -13,11 +14,10 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_catalog
 from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record
-from proctor.controller.cluster.client import NODES, Kind
-from proctor.controller.observed.nodes import Node
-from proctor.controller.observed.resources import Benchmark, Run
-from proctor.controller.secrets import secret_keys
 from proctor.errors import ProctorError
+from proctor.kube.client import NODES, Kind
+from proctor.kube.nodes import Node
+from proctor.kube.resources import Benchmark, Run
 
 _CLAIMS = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 _SECRETS = Kind("v1", "Secret", "secrets")

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from proctor.api.base import Json
-from proctor.api.reasons import Reason
 from proctor.api.run import RunPhase
 from proctor.cli.checkup import Finding, Verdict
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import Resource, parse, read_results
 from proctor.cli.output.text import counted
 from proctor.cli.record.troubles import troubles
-from proctor.controller.cluster.client import BENCHMARKS, RUNS
-from proctor.controller.observed.resources import Benchmark, Run
 from proctor.errors import ProctorError
+from proctor.kube.client import BENCHMARKS, RUNS
+from proctor.kube.resources import Benchmark, Run
+from proctor.reasons import Reason
 
 
 def benchmarks(cluster: Cluster) -> list[Benchmark]:

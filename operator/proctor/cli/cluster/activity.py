@@ -7,9 +7,9 @@ from datetime import datetime
 from proctor.api import labels
 from proctor.api.report import Stage
 from proctor.cli.cluster.connection import Cluster
-from proctor.controller.cluster.client import PODS
-from proctor.controller.observed.pods import Pod
-from proctor.controller.observed.resources import Run
+from proctor.kube.client import PODS
+from proctor.kube.pods import Pod
+from proctor.kube.resources import Run
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ import aiohttp
 from proctor.api.base import Json
 from proctor.cli.cluster import kubeconfig as credentials
 from proctor.cli.cluster.streams import StreamingClient
-from proctor.controller.cluster.client import ApiError, Kind
 from proctor.errors import ProctorError
+from proctor.kube.client import ApiError, Kind
 
 T = TypeVar("T")
 

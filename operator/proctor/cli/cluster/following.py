@@ -9,8 +9,8 @@ from proctor.cli.cluster.activity import TaskPod, task_pods
 from proctor.cli.cluster.connection import UNREACHABLE, Cluster
 from proctor.cli.cluster.runs import read_results, read_run
 from proctor.cli.output.data import warn
-from proctor.controller.observed.resources import Run
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
 
 _PATIENCE_SECONDS = 900  # with a control plane that is being upgraded, or a laptop's network
 

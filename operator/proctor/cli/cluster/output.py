@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from proctor.api import labels
+from proctor.api.attempt import AttemptKey
 from proctor.api.report import Stage
 from proctor.api.result import Try
 from proctor.cli.cluster.activity import task_pods
@@ -14,13 +15,12 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_run
 from proctor.cli.cluster.stored import fetch
 from proctor.cli.record.troubles import troubles
-from proctor.controller.cluster.client import JOBS, PODS
-from proctor.controller.cluster.results import read_result
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.resources import Run
-from proctor.controller.observed.tickets import AttemptKey
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.kube.client import JOBS, PODS
+from proctor.kube.jobs import Job
+from proctor.kube.resources import Run
+from proctor.kube.results import read_result
 from proctor.storage.layout import LOGS_FOLDER
 
 _FILES = {Stage.SOLVE: paths.AGENT_OUTPUT, Stage.VERIFY: paths.VERIFIER_OUTPUT}
@@ -58,7 +58,7 @@ def _tries(cluster: Cluster, run: Run, key: AttemptKey, stage: Stage) -> tuple[l
     if result := cluster.ask(lambda: read_result(cluster.client, run.owner, key)):
         return result.tries, True
     for body in cluster.items(JOBS, labelSelector=f"{labels.OWNER_UID}={run.owner.uid},{labels.ROLE}=verify"):
-        if stage is Stage.SOLVE and (ticket := Job.of(body).ticket) and ticket.key == key:
+        if stage is Stage.SOLVE and (ticket := Job.of(body).attempt) and ticket.key == key:
             return ticket.history, True
     return [], run.status.phase.ended
 

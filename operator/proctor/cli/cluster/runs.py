@@ -5,18 +5,17 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from proctor.api import labels
-from proctor.api.base import Json
+from proctor.api.base import Json, bad_field
 from proctor.api.catalog import Catalog
-from proctor.api.reasons import Reason
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.record.record import Record
-from proctor.controller.cluster.catalogs import Catalogs
-from proctor.controller.cluster.client import BENCHMARKS, RESULTS, RUNS
-from proctor.controller.observed.metadata import version_of
-from proctor.controller.observed.resources import Benchmark, Run
-from proctor.controller.reconcile.trouble import bad_field
 from proctor.errors import ProctorError
+from proctor.kube.catalogs import Catalogs
+from proctor.kube.client import BENCHMARKS, RESULTS, RUNS
+from proctor.kube.metadata import version_of
+from proctor.kube.resources import Benchmark, Run
+from proctor.reasons import Reason
 
 Resource = TypeVar("Resource", Benchmark, Run)
 

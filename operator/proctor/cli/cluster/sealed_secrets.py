@@ -1,8 +1,8 @@
 """The certificate of a cluster's Sealed Secrets controller, through the API server's service proxy."""
 
 from proctor.cli.cluster.connection import Cluster
-from proctor.controller.cluster.client import SERVICES
 from proctor.errors import ProctorError
+from proctor.kube.client import SERVICES
 
 
 def fetch_certificate(cluster: Cluster, name: str) -> bytes:

@@ -9,8 +9,8 @@ from proctor.api.locations import S3
 from proctor.cli.cluster import reader_pod
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.output.data import warn
-from proctor.controller.observed.resources import Run
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
 from proctor.storage.store import Store
 
 

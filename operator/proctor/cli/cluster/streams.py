@@ -6,8 +6,8 @@ from typing import Any
 
 import aiohttp
 
-from proctor.controller.cluster.client import ApiError, Client
 from proctor.errors import ProctorError
+from proctor.kube.client import ApiError, Client
 
 _STDIN, _STDOUT = b"\0", b"\1"
 _SILENCE_SECONDS = 300

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+from proctor import admission
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog, Task
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
+from proctor.api.selection import select
 from proctor.cli.manifests import resources
 from proctor.cli.manifests.reading import read_objects
-from proctor.controller import terms
-from proctor.controller.observed.resources import Benchmark
-from proctor.controller.reconcile import admission
-from proctor.controller.reconcile.selection import select
 from proctor.errors import ProctorError
+from proctor.kube.resources import Benchmark
+from proctor.specs import effective_settings
 
 
 def read_run_manifest(file: Path) -> tuple[RunSpec, str | None]:
@@ -61,17 +61,17 @@ def preview(spec: RunSpec, benchmark: Benchmark, catalog: Catalog) -> tuple[list
 
 def _terms(spec: RunSpec, task: Task) -> Json:
     """Every attempt uses all of its time at its limits. Tries after a fault come on top."""
-    seconds = {stage: terms.timeout_seconds(spec, task, stage) for stage in Stage}
+    seconds = {stage: effective_settings.timeout_seconds(spec, task, stage) for stage in Stage}
     cpu_hours = gpu_hours = 0.0
     for stage in [Stage.VERIFY] if spec.agent.replay else Stage:
         overhead = task.side(stage).preflight_seconds + spec.agent.overhead_seconds * (stage is Stage.SOLVE)
         hours = spec.attempts * (seconds[stage] + overhead) / 3600
-        cpu_hours += hours * float(terms.requests_and_limits(spec, task.at(stage))[1].cpu)
+        cpu_hours += hours * float(effective_settings.requests_and_limits(spec, task.at(stage))[1].cpu)
         gpu_hours += hours * task.at(stage).resources.gpus
-    limits = terms.requests_and_limits(spec, task)[1]
+    limits = effective_settings.requests_and_limits(spec, task)[1]
     return {
         "cpu": float(limits.cpu),
-        "memoryMi": round(limits.memory / terms.MIB),
+        "memoryMi": round(limits.memory / effective_settings.MIB),
         "agentSeconds": seconds[Stage.SOLVE],
         "verifierSeconds": seconds[Stage.VERIFY],
         "cpuHours": cpu_hours,

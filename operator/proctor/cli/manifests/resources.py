@@ -5,12 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from proctor.api.base import API_VERSION, Json
+from proctor.api.base import API_VERSION, Json, bad_field
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.run import RunSpec
 from proctor.api.structural import structural_schema
 from proctor.cli.manifests.schema import Fault, faults, suggestion
-from proctor.controller.reconcile.trouble import bad_field
 
 SPECS: dict[str, type[BaseModel]] = {"Benchmark": BenchmarkSpec, "EvaluationRun": RunSpec}
 

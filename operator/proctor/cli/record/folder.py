@@ -10,8 +10,8 @@ from proctor.api.base import API_VERSION, Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.cli.record.record import Record
-from proctor.controller.observed.resources import Run
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
 from proctor.storage.layout import file_name
 
 RECORD = "proctor"  # it has no config.json, so no tool takes it for a trial

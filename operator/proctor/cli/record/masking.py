@@ -11,8 +11,8 @@ from typing import Any
 from proctor.api.result import ResultSpec
 from proctor.cli.record.folder import manifest_of
 from proctor.cli.record.record import Record
-from proctor.controller.observed.resources import Run
 from proctor.gateway.masking import MASK, Mask
+from proctor.kube.resources import Run
 from proctor.storage.atomic import replacing
 
 _SHORTEST = 8  # a shorter value, such as "true", is masked in its own field alone

@@ -6,10 +6,10 @@ from functools import cached_property
 from proctor import benchmarks
 from proctor.api.catalog import Catalog, Task
 from proctor.api.result import ResultSpec
+from proctor.api.selection import select
 from proctor.benchmarks.interface import Graded, Scoreboard
-from proctor.controller.observed.resources import Run
-from proctor.controller.reconcile.selection import select
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.result import ResultSpec
 from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record, headline
-from proctor.controller.observed.resources import Run
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
 from proctor.wording import some_of
 
 # These say how a run stands. They are no cause of anything.

@@ -10,7 +10,7 @@ from proctor.cli.output.terminal import line, table
 from proctor.cli.output.text import duration, number
 from proctor.cli.record.troubles import Trouble
 from proctor.cli.views.run import score_lines, title, trouble_lines
-from proctor.controller.observed.resources import Run
+from proctor.kube.resources import Run
 
 _BAR_CELLS = 36
 

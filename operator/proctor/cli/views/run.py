@@ -9,7 +9,7 @@ from proctor.cli.output.terminal import Span, heading, line, table
 from proctor.cli.output.text import counted, duration, number
 from proctor.cli.record.record import Record
 from proctor.cli.record.troubles import Trouble, troubles
-from proctor.controller.observed.resources import Run
+from proctor.kube.resources import Run
 
 _PHASE_STYLES = {RunPhase.SUCCEEDED: "green", RunPhase.FAILED: "red", RunPhase.RUNNING: "cyan"}
 

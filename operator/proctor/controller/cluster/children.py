@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.controller.cluster.client import JOBS, PODS, Client, Kind
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.metadata import Owner, version_of
-from proctor.controller.observed.pods import JOB_UID_LABEL, Pod
+from proctor.kube.client import JOBS, PODS, Client, Kind
+from proctor.kube.jobs import Job
+from proctor.kube.metadata import Owner, version_of
+from proctor.kube.pods import JOB_UID_LABEL, Pod
 
 Child = TypeVar("Child", Job, Pod)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from proctor.controller.cluster.client import EVENTS, SEALED_SECRETS, WORKLOADS, ApiError, Client
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.metadata import conditions_of
-from proctor.controller.observed.pods import Pod
-from proctor.controller.reconcile.waiting import MISSING_SECRET
+from proctor.kube.client import WORKLOADS, ApiError, Client
+from proctor.kube.events import latest_warnings
+from proctor.kube.jobs import Job
+from proctor.kube.metadata import conditions_of
+from proctor.kube.pods import Pod
 
 _SUSPICIOUS = timedelta(seconds=5)  # most Pods have started by then
 _LONGEST_PAUSE = timedelta(minutes=1)
@@ -16,7 +16,6 @@ _WORKLOADS_PER_PASS = 10
 # Events have no index: whatever the selector, the API server reads all of the namespace's from etcd.
 # So one list serves every stuck Job, and the next waits this many times as long as that one took.
 _EVENTS_REST = 20
-_WARNINGS = "type=Warning,reason!=FailedScheduling"  # that one is over, or else in the Pod's own status
 
 
 @dataclass
@@ -54,30 +53,6 @@ class Hints:
             for hint in admitted:
                 hint.renew(warnings.get(hint.about))
         return {hint.job.uid: hint.text for hint in self._hints.values() if hint.text}
-
-
-async def latest_warnings(client: Client, namespace: str, uids: set[str]) -> dict[str, str]:
-    """For each of these objects that has one."""
-    events = [
-        event
-        async for event in client.items(EVENTS, namespace, fieldSelector=_WARNINGS)
-        if event["involvedObject"].get("uid") in uids
-    ]
-    events.sort(key=lambda event: event.get("lastTimestamp") or "")
-    latest = {event["involvedObject"]["uid"]: event.get("message", "") for event in events}
-    explained = {warning: await _explain(client, namespace, warning) for warning in set(latest.values())}
-    return {uid: explained[warning] for uid, warning in latest.items()}
-
-
-async def _explain(client: Client, namespace: str, warning: str) -> str:
-    missing = MISSING_SECRET.search(warning)
-    if not (missing and (name := missing[1])):
-        return warning
-    hint = f'secret "{name}" not found'
-    if not (sealed := await client.get(SEALED_SECRETS, namespace, name)):
-        return f"{hint}; create it in namespace {namespace}"
-    synced = conditions_of(sealed).get("Synced", {})
-    return f"{hint}; its SealedSecret says: {synced.get('message') or 'not unsealed yet'}"
 
 
 async def _queue_hint(client: Client, namespace: str, job: Job) -> str | None:

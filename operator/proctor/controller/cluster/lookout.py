@@ -5,15 +5,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from proctor.controller.cluster.children import Children
-from proctor.controller.cluster.client import Client
 from proctor.controller.cluster.hints import Hints
 from proctor.controller.cluster.nodes import Nodes
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.metadata import Owner
-from proctor.controller.observed.pods import Pod
 from proctor.controller.observed.scene import Mismatch, Scene
 from proctor.controller.reconcile.fit import what_is_missing
 from proctor.controller.reconcile.waiting import awaits_kubelet
+from proctor.kube.client import Client
+from proctor.kube.jobs import Job
+from proctor.kube.metadata import Owner
+from proctor.kube.pods import Pod
 
 _RESYNC = timedelta(minutes=1)
 _FRESH_NODES_SECONDS, _RECENT_NODES_SECONDS = 5, 60

@@ -5,8 +5,8 @@ import math
 import time
 from http import HTTPStatus
 
-from proctor.controller.cluster.client import NODES, ApiError, Client
-from proctor.controller.observed.nodes import Node
+from proctor.kube.client import NODES, ApiError, Client
+from proctor.kube.nodes import Node
 
 
 class Nodes:

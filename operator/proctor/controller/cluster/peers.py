@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from proctor.api.base import Json
 from proctor.api.locations import S3
-from proctor.controller.cluster.client import SERVICES, ApiError, Client
-from proctor.controller.manifests.network_policy import Peer
+from proctor.kube.client import SERVICES, ApiError, Client
+from proctor.specs.network_policy import Peer
 
 _POD_IDENTITY_AGENT = "http://169.254.170.23"  # it answers only to the token that `task` never gets
 _LOOKUP_SECONDS = 3

@@ -7,12 +7,12 @@ from proctor.api.base import Json
 from proctor.api.catalog import Catalog
 from proctor.api.controls import Network
 from proctor.api.report import Stage
-from proctor.controller import terms
-from proctor.controller.cluster.client import NETWORK_POLICIES, Client
 from proctor.controller.cluster.peers import bucket_urls, locate
-from proctor.controller.manifests.network_policy import Peer, network_policy
-from proctor.controller.names import zone
-from proctor.controller.observed.resources import Run
+from proctor.kube.client import NETWORK_POLICIES, Client
+from proctor.kube.names import zone
+from proctor.kube.resources import Run
+from proctor.specs import effective_settings
+from proctor.specs.network_policy import Peer, network_policy
 
 _REFRESH_SECONDS = 60
 
@@ -31,7 +31,7 @@ class Policies:
             served = [stage]
             if stage is Stage.SOLVE and any(task.shared and task.needs_judge for task in catalog.tasks):
                 served.append(Stage.VERIFY)
-            upstreams = [terms.upstream(run, catalog, each) for each in served]
+            upstreams = [effective_settings.upstream(run, catalog, each) for each in served]
             urls = [
                 *(upstream.endpoint.base_url for upstream in upstreams if upstream),
                 *(bucket_urls(bucket) if bucket else []),

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkStatus
-from proctor.api.reasons import Reason
 from proctor.api.run import RunStatus
-from proctor.controller.cluster.client import EVENTS, ApiError, Client, Kind
-from proctor.controller.manifests.objects import event
-from proctor.controller.observed.metadata import Owner, version_of
+from proctor.kube.client import EVENTS, ApiError, Client, Kind
+from proctor.kube.events import event
+from proctor.kube.metadata import Owner, version_of
+from proctor.reasons import Reason
 
 _REREAD_SECONDS = 60  # a deletion is missed if it falls into a gap between two watches
 _GOOD_NEWS = (

@@ -8,15 +8,15 @@ from itertools import chain
 from prometheus_client import generate_latest
 from pydantic import ValidationError
 
-from proctor.controller.cluster.client import BENCHMARKS, RUNS, Client
 from proctor.controller.dispatcher import Dispatcher
 from proctor.controller.instruments import REGISTRY
 from proctor.controller.metrics.families import Family, Sample, Samples
 from proctor.controller.metrics.runs import run_samples
 from proctor.controller.metrics.task_scores import TaskScores, under_cap
-from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.tally import Tally
 from proctor.controller.services.run import RunService
+from proctor.kube.client import BENCHMARKS, RUNS, Client
+from proctor.kube.resources import Run
 
 
 class Exporter:

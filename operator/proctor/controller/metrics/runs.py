@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from proctor.api.run import RunPhase, RunStatus
 from proctor.controller.metrics.families import Family, Sample
-from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.conditions import find
+from proctor.kube.resources import Run
 
 
 class TaskScore(NamedTuple):

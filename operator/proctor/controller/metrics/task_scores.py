@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from aiohttp import ClientError
 
-from proctor.controller.cluster.client import ApiError, Client
-from proctor.controller.cluster.results import list_results
 from proctor.controller.metrics.runs import TaskScore
-from proctor.controller.observed.metadata import Owner
-from proctor.controller.observed.resources import Run
 from proctor.controller.reconcile.tally import Tally
+from proctor.kube.client import ApiError, Client
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Run
+from proctor.kube.results import list_results
 
 _PATIENCE_SECONDS = 2  # of a scrape; what has not been read by then is in a later one
 

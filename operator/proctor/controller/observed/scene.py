@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Pod
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Pod
 
 
 @dataclass(frozen=True, slots=True)

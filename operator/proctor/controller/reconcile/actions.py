@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from proctor.api.attempt import Attempt, Hold
 from proctor.api.result import ResultSpec
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.tickets import Hold, Ticket
+from proctor.kube.jobs import Job
 
 
 @dataclass(frozen=True)
 class StartJob:
-    ticket: Ticket
+    ticket: Attempt
 
 
 @dataclass(frozen=True)

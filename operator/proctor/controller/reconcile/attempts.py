@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.report import Report
 from proctor.api.result import Try
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.blame import cut_short, fault, verdict
 from proctor.controller.reconcile.fit import named_values
 from proctor.controller.reconcile.records import try_of
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.waiting import Wait, why_waiting
-from proctor.controller.terms import fitting_products
+from proctor.kube.jobs import Job
+from proctor.reasons import Reason
+from proctor.specs.effective_settings import fitting_products
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,18 @@ class Flight:
     """An attempt's latest Job. It has either ended, or waits, or is at work."""
 
     job: Job
-    ticket: Ticket
+    ticket: Attempt
     ended: Try | None = None
     wait: Wait | None = None
 
 
 def flights(snapshot: Snapshot) -> dict[AttemptKey, Flight]:
-    latest: dict[AttemptKey, tuple[Job, Ticket]] = {}
+    latest: dict[AttemptKey, tuple[Job, Attempt]] = {}
     for job in snapshot.scene.jobs:
-        if not (job.ticket and snapshot.tally.is_open(key := job.ticket.key)):
+        if not (job.attempt and snapshot.tally.is_open(key := job.attempt.key)):
             continue
-        if key not in latest or job.ticket.sequence > latest[key][1].sequence:
-            latest[key] = job, job.ticket
+        if key not in latest or job.attempt.sequence > latest[key][1].sequence:
+            latest[key] = job, job.attempt
     return {key: _flight(snapshot, job, ticket) for key, (job, ticket) in latest.items()}
 
 
@@ -52,7 +52,7 @@ def next_deadline(snapshot: Snapshot, flying: Iterable[Flight]) -> datetime | No
     return min(deadlines, default=None)
 
 
-def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:
+def _flight(snapshot: Snapshot, job: Job, ticket: Attempt) -> Flight:
     run, scene, pod = snapshot.run, snapshot.scene, snapshot.scene.pod(job)
     patience = timedelta(seconds=run.spec.timeouts.start_seconds)
     check_time = timedelta(seconds=snapshot.tally.tasks[ticket.task].side(ticket.stage).preflight_seconds)
@@ -72,7 +72,7 @@ def _flight(snapshot: Snapshot, job: Job, ticket: Ticket) -> Flight:
     return Flight(job, ticket, wait=wait)
 
 
-def _overlooked_products(snapshot: Snapshot, job: Job, ticket: Ticket) -> list[str]:
+def _overlooked_products(snapshot: Snapshot, job: Job, ticket: Attempt) -> list[str]:
     """GPUs of the task's type that a Pod with no node does not ask for. Its affinity cannot be changed."""
     scene, pod = snapshot.scene, snapshot.scene.pod(job)
     if snapshot.run.spec.gpu.products or not (pod and pod.demands and pod.uid in scene.mismatches):

@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus, BlockedTask, CatalogSummary
 from proctor.api.catalog import Catalog
-from proctor.api.reasons import Reason
 from proctor.api.report import Report
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.resources import Benchmark
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile.blame import fault, is_over
 from proctor.controller.reconcile.conditions import clip, find, restate
 from proctor.controller.reconcile.waiting import why_waiting
+from proctor.kube.jobs import Job
+from proctor.kube.resources import Benchmark
+from proctor.reasons import Reason
 
 _LISTED_BLOCKED_TASKS = 50
 _SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)

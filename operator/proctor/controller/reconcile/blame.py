@@ -5,12 +5,12 @@ The rule throughout: only evidence that the task cannot produce makes a failure 
 
 from datetime import datetime, timedelta
 
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Report, Stage
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Pod
 from proctor.controller.observed.scene import Scene
 from proctor.inside.launch import TERMINATED_EXIT_CODE
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Pod
+from proctor.reasons import Reason
 
 # A Pod on a dead node stays Terminating for ever.
 _OVERDUE = timedelta(seconds=30)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 
 from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
-from proctor.api.reasons import Reason
 from proctor.api.report import Stage
-from proctor.controller import terms
-from proctor.controller.observed.resources import Run
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
+from proctor.specs import effective_settings
 
 _RESULT_DELETED = Departure(
     type=Reason.RESULT_DELETED, message="TaskResults were deleted, so their attempts were made again"
@@ -37,7 +37,7 @@ def _own(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[
     spec = run.spec
     if len(tasks) < catalog.suite_size:
         yield "Subset", f"{len(tasks)} of the suite's {catalog.suite_size} tasks are selected"
-    judge, official = terms.upstream(run, catalog, Stage.VERIFY), catalog.judge
+    judge, official = effective_settings.upstream(run, catalog, Stage.VERIFY), catalog.judge
     if judge and official and any(task.needs_judge for task in tasks):
         ours, theirs = f"{judge.model} x{judge.repeats}", f"{official.model} x{official.repeats}"
         if ours != theirs:
@@ -46,7 +46,9 @@ def _own(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[
         yield "Judge", f"the judge is {judge.model}, whichever model a verifier asks for"
     for stage, who in ((Stage.SOLVE, "agent"), (Stage.VERIFY, "verifier")):
         for task in tasks:
-            if (limit := terms.timeout_seconds(spec, task, stage)) != task.side(stage).timeout_seconds:
+            if (limit := effective_settings.timeout_seconds(spec, task, stage)) != task.side(
+                stage
+            ).timeout_seconds:
                 yield "Limits", f"the {who} has {limit} s on every task, not the official time"
                 break
     if spec.budget.tokens_per_task:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from kubernetes.utils.quantity import parse_quantity
 
 from proctor.api.base import Json
-from proctor.controller.observed.nodes import Node
+from proctor.kube.nodes import Node
 
 Demand = tuple[str, Callable[[Node], bool], Callable[[Node], str]]  # in words, the test, what a node has
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import Hold
 from proctor.api.report import Stage
 from proctor.api.result import Try
-from proctor.controller.observed.jobs import Job
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import Hold
 from proctor.controller.reconcile.waiting import why_waiting
+from proctor.kube.jobs import Job
+from proctor.reasons import Reason
 
 _HOLDING = (
     Reason.MODEL_KEY_REJECTED,

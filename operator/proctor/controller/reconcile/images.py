@@ -6,13 +6,13 @@ The waiting attempts are their own probes. A fault that may be one task's alone 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import IMAGE_FAULTS, AttemptKey, Hold
 from proctor.api.report import Stage
 from proctor.api.result import Try
-from proctor.controller.observed.tickets import IMAGE_FAULTS, AttemptKey, Hold
 from proctor.controller.reconcile.attempts import Flight
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.waiting import Wait
+from proctor.reasons import Reason
 
 PAUSE = timedelta(seconds=60)  # between the tries of a held attempt
 _TELLING_TASKS = 3  # this many with bad images of their own, and none with a good one, point to the set-up
@@ -38,8 +38,8 @@ def image_holds(snapshot: Snapshot, flying: Mapping[AttemptKey, Flight]) -> dict
 
 def _fault(flight: Flight) -> Try | Wait | None:
     latest = flight.ended or flight.wait
-    if latest and latest.reason == Reason.STARTING and flight.ticket.earlier:
-        latest = flight.ticket.earlier[-1]  # until the new try shows otherwise
+    if latest and latest.reason == Reason.STARTING and flight.ticket.tries:
+        latest = flight.ticket.tries[-1]  # until the new try shows otherwise
     return latest if latest and latest.reason in IMAGE_FAULTS else None
 
 
@@ -52,7 +52,7 @@ def _starts(
         (image, start) for (its_stage, image), start in tally.first_starts.items() if its_stage is stage
     )
     for key, flight in flying.items():
-        starts = [past.started_at for past in flight.ticket.earlier if past.stage is stage]
+        starts = [past.started_at for past in flight.ticket.tries if past.stage is stage]
         if flight.ticket.stage is stage and (pod := snapshot.scene.pod(flight.job)):
             starts.append(pod.container("task").started_at)
         yield from ((tally.tasks[key.task].image_at(stage), start) for start in starts if start)

@@ -3,16 +3,16 @@
 from collections.abc import Container
 from dataclasses import dataclass
 
+from proctor.api.attempt import Attempt
 from proctor.api.catalog import Catalog
 from proctor.api.common import Isolation
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec
 from proctor.api.run import Ancestor, Binding, RunSpec, Selection
-from proctor.controller.observed.resources import Run
-from proctor.controller.observed.tickets import Ticket
-from proctor.controller.reconcile.selection import select
+from proctor.api.selection import select
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
 
 # Grading is done afresh in a replay, so how the earlier run was graded no longer matters.
 _GRADING_DEPARTURES = ("Judge",)
@@ -69,9 +69,9 @@ def _identity(spec: RunSpec) -> object:
     return spec.model and (spec.model.name, spec.model.protocol, spec.model.parameters)
 
 
-def inherit(spec: RunSpec, past: ResultSpec, parent: str) -> ResultSpec | Ticket:
+def inherit(spec: RunSpec, past: ResultSpec, parent: str) -> ResultSpec | Attempt:
     """The earlier result itself if it stands, or else the Job that does what is left."""
-    ticket = Ticket(task=past.task, attempt=past.attempt, stage=Stage.SOLVE, inherited=past.tries)
+    ticket = Attempt(task=past.task, number=past.attempt, stage=Stage.SOLVE, inherited=past.tries)
     kept = past.model_copy(update={"inherited_from": past.inherited_from or parent})
     if past.outcome is Outcome.AGENT_FAILED or (past.outcome is Outcome.SCORED and not spec.agent.replay):
         return kept

@@ -4,29 +4,29 @@ from datetime import datetime
 from functools import reduce
 from operator import add
 
+from proctor.api.attempt import Attempt
 from proctor.api.catalog import Task
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome, Report, Stage, Usage
 from proctor.api.result import Durations, Hardware, ResultSpec, Try
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Container, Pod
-from proctor.controller.observed.resources import Run
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import Ticket
 from proctor.controller.reconcile.conditions import clip, stamp
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Pod
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
 from proctor.storage.layout import attempt_folder, try_folder
 
 
-def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at: datetime | None) -> Try:
+def try_of(run: Run, job: Job, ticket: Attempt, report: Report, scene: Scene, at: datetime | None) -> Try:
     """`at` is when the operator ended the try, if it was the operator."""
     pod = scene.pod(job)
     task, collect = (pod.container(name) if pod else Container() for name in ("task", "collect"))
     collected = collect.report
-    folder = attempt_folder(run.owner.uid, ticket.task, ticket.attempt)
+    folder = attempt_folder(run.owner.uid, ticket.task, ticket.number)
     may_have_files = task.started_at is not None or pod is None or report.reason == Reason.REPORT_LOST
     return Try(
         stage=ticket.stage,
-        number=ticket.number,
+        number=ticket.try_number,
         job=job.name,
         outcome=report.outcome,
         reason=report.reason,
@@ -40,7 +40,7 @@ def try_of(run: Run, job: Job, ticket: Ticket, report: Report, scene: Scene, at:
         image_id=task.image_id or None,
         usage=collected.usage if collected else None,  # an interrupted try was paid for too
         judge_usage=collected.judge_usage if collected else None,
-        files=try_folder(folder, ticket.stage, ticket.number, job.uid) if may_have_files else None,
+        files=try_folder(folder, ticket.stage, ticket.try_number, job.uid) if may_have_files else None,
         submission_digest=report.digest,
     )
 
@@ -67,7 +67,7 @@ def _hardware(pod: Pod, scene: Scene) -> Hardware:
     return facts.model_copy(update={"node": pod.node, "gpu_product": product})
 
 
-def result_of(run: Run, task: Task, ticket: Ticket, ending: Report | Try) -> ResultSpec:
+def result_of(run: Run, task: Task, ticket: Attempt, ending: Report | Try) -> ResultSpec:
     """The attempt's result. Every try that it had is on the ticket."""
     assert ending.outcome, "a saved submission is not the end of an attempt"
     tries, solved = ticket.history, ticket.solved
@@ -75,7 +75,7 @@ def result_of(run: Run, task: Task, ticket: Ticket, ending: Report | Try) -> Res
     remarks = [ending.message, solved.message if solved and graded else ""]
     return ResultSpec(
         task=ticket.task,
-        attempt=ticket.attempt,
+        attempt=ticket.number,
         outcome=ending.outcome,
         score=ending.score if ending.outcome is Outcome.SCORED else None,
         reason=ending.reason,
@@ -89,7 +89,7 @@ def result_of(run: Run, task: Task, ticket: Ticket, ending: Report | Try) -> Res
         verifier_digest=task.verifier,
         usage=_usage(tries, Stage.SOLVE),
         judge_usage=_usage(tries, Stage.VERIFY),
-        files=attempt_folder(run.owner.uid, ticket.task, ticket.attempt) if ticket.earlier else None,
+        files=attempt_folder(run.owner.uid, ticket.task, ticket.number) if ticket.tries else None,
         tries=tries,
         inherited_from=run.binding.lineage[0].name if solved and solved in ticket.inherited else None,
     )

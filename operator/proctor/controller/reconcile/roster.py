@@ -6,15 +6,15 @@ Jobs. Only the latest Job and the one that saved the submission have their UID, 
 
 from collections.abc import Iterator, Mapping
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import Try
-from proctor.controller.names import job_name
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.attempts import Flight, flights
 from proctor.controller.reconcile.conditions import stamp
 from proctor.controller.reconcile.snapshot import Snapshot
+from proctor.kube.jobs import Job
+from proctor.kube.names import job_name
+from proctor.reasons import Reason
 from proctor.storage.layout import attempt_folder, try_folder
 
 
@@ -27,13 +27,13 @@ def _entry(flight: Flight) -> str:
     ticket = flight.ticket
     words = [
         past.files.rpartition("/")[2] if past.files and past is ticket.solved else _word(past)
-        for past in ticket.earlier
+        for past in ticket.tries
     ]
     return " ".join([*words, f"{_word(ticket)}-{flight.job.uid}"])
 
 
-def _word(of: Try | Ticket) -> str:
-    return f"{of.stage}-{of.number}"
+def _word(of: Try | Attempt) -> str:
+    return f"{of.stage}-{of.number if isinstance(of, Try) else of.try_number}"
 
 
 def lost_jobs(snapshot: Snapshot) -> Iterator[Job]:
@@ -55,19 +55,19 @@ def _lost_job(snapshot: Snapshot, key: AttemptKey, entry: str, survivor: Flight 
     if survivor:
         ticket = survivor.ticket.after(survivor.ended) if survivor.ended else survivor.ticket
     # What a surviving Job knows is richer than the roster, and may be newer.
-    lost = [(stage, number, uid) for stage, number, uid in noted if number >= ticket.at(stage).number]
+    lost = [(stage, number, uid) for stage, number, uid in noted if number >= ticket.at(stage).try_number]
     if not lost or (survivor and lost[-1][2] == survivor.job.uid):
         return None
     for stage, number, uid in lost[:-1]:
         ticket = ticket.after(_lost_try(snapshot, ticket.at(stage), number, uid))
     stage, _, uid = lost[-1]
     name, now = job_name(snapshot.run.owner, ticket.at(stage)), stamp(snapshot.scene.now)
-    return Job(name, uid, now, ticket=ticket.at(stage), gone=True, confirmed=True)
+    return Job(name, uid, now, attempt=ticket.at(stage), gone=True, confirmed=True)
 
 
-def _lost_try(snapshot: Snapshot, ticket: Ticket, number: int, saved_by: str) -> Try:
+def _lost_try(snapshot: Snapshot, ticket: Attempt, number: int, saved_by: str) -> Try:
     owner, now = snapshot.run.owner, stamp(snapshot.scene.now)
-    folder = attempt_folder(owner.uid, ticket.task, ticket.attempt)
+    folder = attempt_folder(owner.uid, ticket.task, ticket.number)
     return Try(
         stage=ticket.stage,
         number=number,

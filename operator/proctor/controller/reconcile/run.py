@@ -8,10 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, islice
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import AttemptKey, Hold
 from proctor.api.report import Outcome
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.tickets import AttemptKey, Hold
 from proctor.controller.reconcile import images, retries
 from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
 from proctor.controller.reconcile.attempts import Flight, flights, next_deadline
@@ -19,6 +17,8 @@ from proctor.controller.reconcile.holds import Holds, find_holds
 from proctor.controller.reconcile.records import cancellation, result_of, try_of
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.waiting import Wait
+from proctor.kube.jobs import Job
+from proctor.reasons import Reason
 
 KEPT_FAILED_JOBS = 5  # their Pods' logs can show what the stored files do not
 _BATCH = 100  # results written in one pass where no Job is involved, so that other runs get their turn
@@ -119,16 +119,16 @@ def _spent_jobs(snapshot: Snapshot, flying: dict[AttemptKey, Flight]) -> Iterato
     """Jobs whose try is on record, in a result or on a later Job's ticket."""
     kept = 0
     for job in sorted(snapshot.scene.jobs, key=lambda job: (job.created_at, job.name)):
-        if job.gone or not job.ticket:
+        if job.gone or not job.attempt:
             continue
         pod = snapshot.scene.pod(job)
         ran_to_its_end = pod is not None and pod.ended and not job.suspended
-        if flight := flying.get(job.ticket.key):
+        if flight := flying.get(job.attempt.key):
             # An ended Job stays until the result: should its successor be deleted, it still has the history.
-            on_ticket = any(past.job == job.name for past in flight.ticket.earlier)
+            on_ticket = any(past.job == job.name for past in flight.ticket.tries)
             if job is not flight.job and not (ran_to_its_end and on_ticket):
                 yield job
-        elif ran_to_its_end and kept < KEPT_FAILED_JOBS and _failed(snapshot, job.ticket.key):
+        elif ran_to_its_end and kept < KEPT_FAILED_JOBS and _failed(snapshot, job.attempt.key):
             kept += 1
         else:
             yield job

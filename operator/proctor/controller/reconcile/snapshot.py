@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.catalog import Catalog
 from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
-from proctor.controller.observed.resources import Run
 from proctor.controller.observed.scene import Scene
-from proctor.controller.observed.tickets import AttemptKey, Ticket
 from proctor.controller.reconcile.tally import Tally
+from proctor.kube.resources import Run
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Inheritance:
     """What an earlier run leaves to the attempts that have no result yet."""
 
     results: dict[AttemptKey, ResultSpec] = field(default_factory=dict)  # recorded as they are
-    tickets: dict[AttemptKey, Ticket] = field(default_factory=dict)  # the first Job of the others
+    tickets: dict[AttemptKey, Attempt] = field(default_factory=dict)  # the first Job of the others
 
     def settle(self, key: AttemptKey) -> None:
         self.results.pop(key, None)
@@ -31,7 +31,7 @@ class Snapshot:
     scene: Scene
     inheritance: Inheritance = field(default_factory=Inheritance)
 
-    def first_ticket(self, key: AttemptKey) -> Ticket:
-        return self.inheritance.tickets.get(key) or Ticket(
-            task=key.task, attempt=key.attempt, stage=Stage.SOLVE
+    def first_ticket(self, key: AttemptKey) -> Attempt:
+        return self.inheritance.tickets.get(key) or Attempt(
+            task=key.task, number=key.attempt, stage=Stage.SOLVE
         )

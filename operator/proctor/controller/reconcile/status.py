@@ -7,19 +7,18 @@ from datetime import datetime
 
 from proctor import benchmarks
 from proctor.api.common import Departure
-from proctor.api.reasons import Reason
 from proctor.api.report import Outcome
 from proctor.api.result import Durations
 from proctor.api.run import RunPhase, RunStatus, Scope, TaskCounts, Waiting
 from proctor.benchmarks.interface import Scoreboard
-from proctor.controller.observed.resources import Run
-from proctor.controller.reconcile.admission import NotYetError
 from proctor.controller.reconcile.conditions import clip, restate, stamp
 from proctor.controller.reconcile.roster import roster
 from proctor.controller.reconcile.run import Decision
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.reconcile.tally import Tally
-from proctor.errors import ProctorError
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
 
 # Waits that pass by themselves. They are listed, and do not make a run look stuck.
 _ORDINARY = (Reason.NODES_BUSY, Reason.QUEUED)

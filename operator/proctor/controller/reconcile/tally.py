@@ -4,11 +4,11 @@ from collections import Counter, OrderedDict
 from collections.abc import Mapping
 from datetime import datetime
 
+from proctor.api.attempt import IMAGE_FAULTS, AttemptKey
 from proctor.api.catalog import Task
 from proctor.api.report import Outcome, Stage, Usage
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.interface import Graded
-from proctor.controller.observed.tickets import IMAGE_FAULTS, AttemptKey
 
 
 class Tally:

@@ -2,19 +2,11 @@
 
 from datetime import datetime
 
-from pydantic import ValidationError
-
 from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus
-from proctor.api.reasons import Reason
 from proctor.api.run import RunPhase, RunStatus
 from proctor.controller.reconcile.conditions import restate, stamp
-
-
-def bad_field(error: ValidationError) -> str:
-    """The API server takes a little more than our models do, such as a URL with a no-break space."""
-    first = error.errors()[0]
-    return f"spec.{'.'.join(map(str, first['loc']))}: {first['msg']}, and is {first['input']!a:.200}"
+from proctor.reasons import Reason
 
 
 def troubled_run(body: Json, reason: str, message: str, now: datetime) -> RunStatus | None:

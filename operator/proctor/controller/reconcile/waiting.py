@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from proctor.api.reasons import Reason
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.pods import Pod
 from proctor.controller.observed.scene import Scene
+from proctor.kube.events import MISSING_SECRET
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Pod
+from proctor.reasons import Reason
 
 _IMAGE_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _USUAL_REASONS = ("", "PodInitializing", "ContainerCreating")
 _BUSY = re.compile(r"Insufficient |Too many pods")
-MISSING_SECRET = re.compile(r'secrets? "([^"]+)" not found|non-existent secret key')
 
 
 @dataclass(frozen=True)

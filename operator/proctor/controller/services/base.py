@@ -9,16 +9,15 @@ from abc import ABC, abstractmethod
 from aiohttp import ClientError
 from pydantic import ValidationError
 
-from proctor.api.base import Json
+from proctor.api.base import Json, bad_field
 from proctor.api.benchmark import BenchmarkSpec, BenchmarkStatus
-from proctor.api.reasons import Reason
 from proctor.api.run import RunSpec, RunStatus
-from proctor.controller.cluster.client import ApiError, Kind
 from proctor.controller.cluster.lookout import Lookout
 from proctor.controller.cluster.subject import Subject
 from proctor.controller.context import Context
 from proctor.controller.instruments import FAILED_PASSES, PASS_SECONDS
-from proctor.controller.reconcile.trouble import bad_field
+from proctor.kube.client import ApiError, Kind
+from proctor.reasons import Reason
 
 IDLE_SECONDS = 60.0
 WATCHFUL_SECONDS = 2.0  # between passes while a deadline or a hint may come due

@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus
 from proctor.api.packed_catalog import PackedCatalog
-from proctor.api.reasons import Reason
-from proctor.controller.cluster.client import BENCHMARKS, PODS, ApiError
-from proctor.controller.manifests.index_job import index_job
-from proctor.controller.names import index_job_name
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.resources import Benchmark
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile import benchmark as statuses
 from proctor.controller.reconcile.blame import fault
 from proctor.controller.reconcile.trouble import troubled_benchmark
 from proctor.controller.services.base import IDLE_SECONDS, WATCHFUL_SECONDS, Service
+from proctor.kube.client import BENCHMARKS, PODS, ApiError
+from proctor.kube.jobs import Job
+from proctor.kube.names import index_job_name
+from proctor.kube.resources import Benchmark
+from proctor.reasons import Reason
+from proctor.specs.jobs import index_job
 
 
 class BenchmarkService(Service):

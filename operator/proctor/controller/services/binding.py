@@ -1,16 +1,21 @@
 """Reads what a new run refers to, and binds it."""
 
+from collections.abc import Collection
+
 from pydantic import ValidationError
 
-from proctor.api.reasons import Reason
-from proctor.api.run import Binding
-from proctor.controller.cluster.client import BENCHMARKS, RUNS
+from proctor.admission import check, ready_catalog
+from proctor.api.base import bad_field
+from proctor.api.catalog import Catalog, Task
+from proctor.api.run import Binding, RunSpec
+from proctor.api.selection import select
 from proctor.controller.context import Context
-from proctor.controller.observed.resources import Benchmark, Run
-from proctor.controller.reconcile.admission import NotYetError, bind, ready_catalog
-from proctor.controller.reconcile.lineage import Earlier
-from proctor.controller.reconcile.trouble import bad_field
-from proctor.errors import ProctorError
+from proctor.controller.reconcile.lineage import Earlier, descend
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.client import BENCHMARKS, RUNS
+from proctor.kube.resources import Benchmark, Run
+from proctor.reasons import Reason
+from proctor.specs.operator_settings import OperatorSettings
 
 
 async def find_binding(context: Context, run: Run) -> Binding:
@@ -45,3 +50,28 @@ async def _earlier(context: Context, run: Run) -> Earlier | None:
     if not catalog:
         raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"run {name} has no work to build on; start afresh")
     return Earlier(past, catalog)
+
+
+def bind(
+    run: Run, benchmark: Benchmark, catalog: Catalog, earlier: Earlier | None, settings: OperatorSettings
+) -> Binding:
+    spec = run.spec
+    binding = Binding(
+        catalog_digest=ready_catalog(spec, benchmark).digest,
+        metric_definition=catalog.metric_definition,
+        step_image=settings.step_image,
+        agent_image=settings.agent_images.get(spec.agent.kind),
+        benchmark=benchmark.spec,
+    )
+    if earlier:
+        binding = descend(spec, binding, catalog, earlier)
+    tasks = select(catalog, binding.tasks or spec.tasks).values()
+    _check_gpu(spec, tasks, settings)
+    check(spec, benchmark.spec, catalog, tasks)
+    return binding
+
+
+def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSettings) -> None:
+    if spec.gpu.min_memory_mi and not settings.gpu.memory_label and any(t.resources.gpus for t in tasks):
+        message = "spec.gpu.minMemoryMi needs the chart's gpu.memoryLabel; name spec.gpu.products instead"
+        raise ProctorError(Reason.INVALID_SPEC, message)

@@ -3,21 +3,21 @@
 import asyncio
 from http import HTTPStatus
 
-from proctor.api.reasons import Reason
+from proctor.api.attempt import Attempt
 from proctor.api.result import ResultSpec
 from proctor.controller.cluster.children import Children
-from proctor.controller.cluster.client import ApiError
 from proctor.controller.cluster.policies import Policies
-from proctor.controller.cluster.results import read_result, write_result
 from proctor.controller.cluster.subject import Subject
 from proctor.controller.context import Context
-from proctor.controller.manifests.run_jobs import probe_job, task_job
-from proctor.controller.observed.tickets import Ticket
 from proctor.controller.reconcile.actions import Action, DeleteJob, Record, StartJob, StartProbe
 from proctor.controller.reconcile.blame import fault
 from proctor.controller.reconcile.records import result_of
 from proctor.controller.reconcile.snapshot import Snapshot
 from proctor.controller.services.progress import Progress
+from proctor.kube.client import ApiError
+from proctor.kube.results import read_result, write_result
+from proctor.reasons import Reason
+from proctor.specs.jobs import probe_job, task_job
 
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -56,7 +56,7 @@ class Performer:
             case DeleteJob(job):
                 await self._children.delete(job)
 
-    async def _start(self, ticket: Ticket, snapshot: Snapshot, progress: Progress) -> None:
+    async def _start(self, ticket: Attempt, snapshot: Snapshot, progress: Progress) -> None:
         run, task = snapshot.run, snapshot.tally.tasks[ticket.task]
         # Only a live read shows that no other operator, such as one that is being replaced, has finished it.
         if result := await read_result(self._client, run.owner, ticket.key):
@@ -71,7 +71,7 @@ class Performer:
             rejection = fault(Reason.JOB_REJECTED, error.message)
             await self._record(result_of(run, task, ticket, rejection), progress)
             return
-        if ticket.earlier and (last := ticket.earlier[-1]).outcome:
+        if ticket.tries and (last := ticket.tries[-1]).outcome:
             await self._subject.announce(Reason.RETRYING, f"{task.id} after {last.reason}: {last.message}")
 
     async def _record(self, result: ResultSpec, progress: Progress) -> None:

@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass, field
 
+from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.catalog import Catalog
 from proctor.api.common import Departure
-from proctor.api.reasons import Reason
 from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
-from proctor.controller.cluster.results import list_results
+from proctor.api.selection import select
 from proctor.controller.context import Context
-from proctor.controller.observed.resources import Run
-from proctor.controller.observed.tickets import AttemptKey, Ticket
-from proctor.controller.reconcile.admission import NotYetError
 from proctor.controller.reconcile.blame import fault
 from proctor.controller.reconcile.departures import deleted_results, departures
 from proctor.controller.reconcile.lineage import inherit
 from proctor.controller.reconcile.records import result_of
-from proctor.controller.reconcile.selection import select
 from proctor.controller.reconcile.snapshot import Inheritance
 from proctor.controller.reconcile.tally import Tally
+from proctor.errors import NotYetError
+from proctor.kube.resources import Run
+from proctor.kube.results import list_results
+from proctor.reasons import Reason
 
 
 @dataclass
@@ -55,7 +55,7 @@ async def _load_inheritance(context: Context, run: Run, tally: Tally) -> Inherit
     parent, inheritance = run.binding.lineage[0], Inheritance()
     async for past in list_results(context.client, run.owner.namespace, parent.uid):
         if tally.is_open(key := AttemptKey(past.task, past.attempt)):
-            if isinstance(legacy := inherit(run.spec, past, parent.name), Ticket):
+            if isinstance(legacy := inherit(run.spec, past, parent.name), Attempt):
                 inheritance.tickets[key] = legacy
             else:
                 inheritance.results[key] = legacy
@@ -63,6 +63,6 @@ async def _load_inheritance(context: Context, run: Run, tally: Tally) -> Inherit
     loss = fault(Reason.EARLIER_RUN_MISSING, f"its result in run {parent.name} was deleted")
     for key in (key for keys in tally.open.values() for key in keys):
         if key not in inheritance.tickets and key not in inheritance.results:
-            ticket = Ticket(task=key.task, attempt=key.attempt, stage=Stage.SOLVE)
+            ticket = Attempt(task=key.task, number=key.attempt, stage=Stage.SOLVE)
             inheritance.results[key] = result_of(run, tally.tasks[key.task], ticket, loss)
     return inheritance

@@ -4,12 +4,8 @@ import time
 from datetime import UTC, datetime
 
 from proctor.api.base import Json
-from proctor.api.reasons import Reason
 from proctor.api.run import RunPhase, RunStatus
-from proctor.controller.cluster.client import RUNS
 from proctor.controller.context import Context
-from proctor.controller.observed.jobs import Job
-from proctor.controller.observed.resources import Run
 from proctor.controller.observed.scene import Scene
 from proctor.controller.reconcile.conditions import stamp
 from proctor.controller.reconcile.roster import lost_jobs
@@ -23,6 +19,10 @@ from proctor.controller.services.binding import find_binding
 from proctor.controller.services.performer import Performer
 from proctor.controller.services.progress import Progress, load_progress
 from proctor.errors import ProctorError
+from proctor.kube.client import RUNS
+from proctor.kube.jobs import Job
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
 
 _UNBOUND_SECONDS = 5.0
 _WORKING_SECONDS = 15.0  # a Pod on a dead node sends no event when its time to go is up
@@ -88,7 +88,7 @@ class RunService(Service):
         tally = progress.tally
 
         def matters(job: Job) -> bool:
-            return tally.is_open(job.ticket.key) if job.ticket else not job.over
+            return tally.is_open(job.attempt.key) if job.attempt else not job.over
 
         product_label = self.context.settings.gpu.product_label if tally.open[True] else None
         scene = await self.lookout.look(matters, product_label)

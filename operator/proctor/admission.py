@@ -1,0 +1,118 @@
+"""Whether a run can start. All that can be known in advance is said before any agent is paid for."""
+
+from collections.abc import Collection
+
+from proctor.api.agent import AgentKind, Protocol
+from proctor.api.benchmark import BenchmarkPhase, BenchmarkSpec, CatalogSummary
+from proctor.api.catalog import Catalog, Task
+from proctor.api.common import find_condition, secret_keys
+from proctor.api.run import RunSpec
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.resources import Benchmark
+from proctor.reasons import Reason
+
+MAX_ATTEMPTS = 100_000  # tasks times attempts; the operator keeps a few hundred bytes for each
+MAX_AGENT_BYTES = 96 << 10  # the plan reaches a Pod in one variable, which Linux caps at 128 KiB
+_SPEAKS_ONLY = {"claude-code": Protocol.ANTHROPIC, "codex": Protocol.OPENAI}
+
+
+def ready_catalog(spec: RunSpec, benchmark: Benchmark) -> CatalogSummary:
+    name, status = spec.benchmark_ref.name, benchmark.status
+    current = status.observed_generation == benchmark.generation
+    ready = find_condition(status.conditions, "Ready")
+    cause = f": {ready.reason}: {ready.message}" if ready and current else ""
+    if current and status.phase is BenchmarkPhase.FAILED:
+        raise NotYetError(Reason.BENCHMARK_FAILED, f"Benchmark {name} failed{cause}")
+    if not (current and status.phase is BenchmarkPhase.READY and status.catalog):
+        raise NotYetError(Reason.BENCHMARK_NOT_READY, f"Benchmark {name} is not ready{cause}")
+    if (wanted := spec.benchmark_ref.catalog_digest) and wanted != status.catalog.digest:
+        message = f"Benchmark {name} has catalog {status.catalog.digest}, and the run insists on {wanted}"
+        raise NotYetError(Reason.CATALOG_MISMATCH, message)
+    return status.catalog
+
+
+def check(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
+    """What needs no setting of the operator's, so that the command line can ask it too."""
+    _check_size(spec, tasks)
+    _check_tasks(tasks)
+    _check_agent(spec, catalog, tasks)
+    _check_harbor_agent(spec)
+    _check_secrets(spec, benchmark)
+    _check_judge(spec, benchmark, catalog, tasks)
+
+
+def _check_size(spec: RunSpec, tasks: Collection[Task]) -> None:
+    if len(tasks) * spec.attempts > MAX_ATTEMPTS:
+        message = f"a run has at most {MAX_ATTEMPTS:,} attempts in all; narrow spec.tasks or spec.attempts"
+        raise ProctorError(Reason.INVALID_SPEC, message)
+    if sum(len(part.to_json().encode()) for part in (spec.agent, spec.model) if part) > MAX_AGENT_BYTES:
+        message = (
+            f"spec.agent and spec.model exceed {MAX_AGENT_BYTES >> 10} KiB; put the program in the image"
+        )
+        raise ProctorError(Reason.INVALID_SPEC, message)
+
+
+def _check_tasks(tasks: Collection[Task]) -> None:
+    if blocked := [task for task in tasks if task.blocked]:
+        causes = "; ".join(f"{task.id}: {task.blocked}" for task in blocked[:3])
+        message = f"{len(blocked)} selected task(s) cannot run; mend them or list them in spec.tasks.exclude"
+        raise ProctorError(Reason.TASK_BLOCKED, f"{message}. {causes}")
+
+
+def _check_agent(spec: RunSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
+    agent = spec.agent
+    if agent.kind not in (*catalog.agents, AgentKind.REPLAY):
+        kinds = ", ".join(catalog.agents)
+        message = f"spec.agent.{agent.kind} does not fit {catalog.format} tasks; use one of {kinds}"
+    elif agent.baseline == "Oracle" and (unsolved := [task.id for task in tasks if not task.solution]):
+        message = f"spec.agent.baseline: {unsolved[0]} has no solution/solve.sh for Oracle; use Untouched"
+    elif agent.command and spec.model and spec.model.parameters:
+        message = "spec.model.parameters does not reach a program; pass it in spec.agent.command.env instead"
+    elif agent.open_evolve and agent.open_evolve.iterations and not spec.model:
+        message = "spec.agent.openEvolve needs spec.model"
+    elif agent.open_evolve and spec.model and spec.model.protocol is not Protocol.OPENAI:
+        message = "spec.agent.openEvolve needs an endpoint with spec.model.protocol OpenAI"
+    else:
+        return
+    raise ProctorError(Reason.AGENT_UNFIT, message)
+
+
+def _check_harbor_agent(spec: RunSpec) -> None:
+    if not (harbor := spec.agent.harbor):
+        return
+    if not spec.model:
+        message = "spec.agent.harbor needs spec.model"
+    elif (protocol := _SPEAKS_ONLY.get(harbor.name, spec.model.protocol)) is not spec.model.protocol:
+        message = f"{harbor.name} needs an endpoint with spec.model.protocol {protocol}"
+    elif spec.model.parameters:
+        message = "Harbor's agents do not read spec.model.parameters; set spec.agent.harbor.kwargs instead"
+    else:
+        return
+    raise ProctorError(Reason.AGENT_UNFIT, message)
+
+
+def _check_secrets(spec: RunSpec, benchmark: BenchmarkSpec) -> None:
+    """A run says where its keys are sent, so it could send the Benchmark's to a server of its own."""
+    judge = benchmark.verifiers.judge
+    always = set(secret_keys(benchmark.source, benchmark.storage, benchmark.verifiers.source))
+    always |= set(secret_keys(benchmark.verifiers.password_from, benchmark.template_values))
+    for field, endpoint in (("model", spec.model), ("judge", spec.judge)):
+        forbidden = set(always)
+        if endpoint and judge and judge.base_url != endpoint.base_url:
+            forbidden |= set(secret_keys(judge.api_key_from, judge.headers))
+        if key := next((key for key in secret_keys(endpoint) if key in forbidden), None):
+            message = f"spec.{field} names key {key.key} of Secret {key.name}, which belongs to the Benchmark"
+            raise ProctorError(Reason.SECRET_FORBIDDEN, f"{message}; give the run a Secret of its own")
+
+
+def _check_judge(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
+    judged = [task.id for task in tasks if task.needs_judge]
+    judge = spec.judge or benchmark.verifiers.judge
+    if judged and judge and not (judge.model or catalog.judge):
+        raise NotYetError(Reason.JUDGE_MISSING, "this benchmark has no official judge; set the judge's model")
+    if judged and not judge:
+        raise NotYetError(
+            Reason.JUDGE_MISSING,
+            f"{len(judged)} selected task(s), such as {judged[0]}, need a judge and there is none; "
+            "set spec.verifiers.judge on the Benchmark, or spec.judge on a new run",
+        )

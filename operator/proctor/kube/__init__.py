@@ -1,0 +1,1 @@
+"""The Kubernetes API as the operator and the command line both use it: a client, and small views."""

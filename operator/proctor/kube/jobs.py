@@ -1,0 +1,54 @@
+"""A Job, as the reconciler sees it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from proctor.api import labels
+from proctor.api.attempt import Attempt, Hold
+from proctor.api.base import Json
+from proctor.api.report import Stage
+from proctor.kube.metadata import conditions_of, moment, version_of
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    uid: str
+    created_at: datetime
+    version: int = 0
+    generation: int = 1
+    attempt: Attempt | None = None
+    hold: Hold | None = None
+    suspended: bool = False
+    pod_seconds: int = 0  # how long its Pod may live on a node
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    succeeded: bool = False
+    gone: bool = False  # deleted; remembered until its try is on record
+    confirmed: bool = False  # since it ended, a live read has shown that we know all there is to know
+
+    @classmethod
+    def of(cls, body: Json) -> "Job":
+        metadata, conditions = body["metadata"], conditions_of(body)
+        role, note = metadata["labels"][labels.ROLE], metadata.get("annotations", {}).get(labels.ATTEMPT, "")
+        ends = (conditions.get(kind) for kind in ("Complete", "Failed"))
+        end = next((condition for condition in ends if condition and condition["status"] == "True"), {})
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+            version=version_of(body),
+            generation=metadata["generation"],
+            attempt=Attempt.model_validate_json(note) if role in (Stage.SOLVE, Stage.VERIFY) else None,
+            hold=Hold.model_validate_json(note) if role == "probe" else None,
+            suspended=body["spec"].get("suspend", False),
+            pod_seconds=body["spec"]["template"]["spec"].get("activeDeadlineSeconds", 0),
+            started_at=moment(body.get("status", {}).get("startTime")),
+            finished_at=moment(end.get("lastTransitionTime")),
+            succeeded=end.get("type") == "Complete",
+            gone="deletionTimestamp" in metadata,
+        )
+
+    @property
+    def over(self) -> bool:
+        return self.gone or self.finished_at is not None

@@ -1,0 +1,56 @@
+"""Deterministic names: creating the same thing twice is a conflict, never a duplicate."""
+
+import hashlib
+import re
+
+from proctor.api.attempt import Attempt, AttemptKey, Hold
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Benchmark
+
+_MAX_NAME = 63  # a Job's name becomes a label value
+_USUAL_SUFFIX = len("-verify-99")  # with room for it, the names of Jobs begin with that of their result
+
+
+def result_name(run: Owner, key: AttemptKey) -> str:
+    return _attempt_name(run, key, _USUAL_SUFFIX)
+
+
+def job_name(run: Owner, attempt: Attempt) -> str:
+    suffix = f"-{attempt.stage}-{attempt.try_number}"  # a held run may make thousands of tries
+    return _attempt_name(run, attempt.key, max(len(suffix), _USUAL_SUFFIX)) + suffix
+
+
+def probe_name(run: Owner, hold: Hold) -> str:
+    return _name(f"{run.name[:40]}-probe", [run.uid, hold.job])
+
+
+def index_job_name(benchmark: Benchmark) -> str:
+    owner = benchmark.owner
+    return _name(f"{owner.name[:40]}-index", [owner.uid, benchmark.generation, benchmark.reindex])
+
+
+def zone(stage: str, offline: bool) -> str:
+    """The label by which one of the run's network policies selects a Pod."""
+    return f"{stage}-offline" if offline else stage
+
+
+def policy_name(run: Owner, stage: str) -> str:
+    return _name(f"{run.name[:40]}-{stage}", [run.uid])
+
+
+def volume_name(kind: str, object_name: str) -> str:
+    return _name(kind, [object_name])
+
+
+def label_value(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", text)[:_MAX_NAME].strip("._-")
+
+
+def _attempt_name(run: Owner, key: AttemptKey, room: int) -> str:
+    return _name(f"{run.name[:20]}-{key.task}", [run.uid, *key], _MAX_NAME - room)
+
+
+def _name(readable: str, identity: list[object], length: int = _MAX_NAME) -> str:
+    digest = hashlib.sha256("\0".join(map(str, identity)).encode()).hexdigest()[:10]
+    prefix = re.sub(r"[^a-z0-9]+", "-", readable.lower())[: length - len(digest) - 1].strip("-")
+    return f"{prefix}-{digest}"

@@ -1,0 +1,116 @@
+"""A Pod, as the reconciler sees it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from pydantic import ValidationError
+
+from proctor.api.base import Json
+from proctor.api.report import Report
+from proctor.kube.metadata import conditions_of, moment, version_of
+
+JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
+_NEVER = "1970-01-01T00:00:00Z"  # the start of a container that the runtime could not start
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    exit_code: int | None = None
+    reason: str = ""  # why it waits, or why it ended
+    message: str = ""
+    image_id: str = ""
+
+    @classmethod
+    def of(cls, status: Json) -> "Container":
+        state: Json = next(iter(status.get("state", {}).values()), {})
+        return cls(
+            started_at=None if state.get("startedAt") == _NEVER else moment(state.get("startedAt")),
+            finished_at=moment(state.get("finishedAt")),
+            exit_code=state.get("exitCode"),
+            reason=state.get("reason", ""),
+            message=state.get("message", ""),
+            image_id=status.get("imageID", ""),
+        )
+
+    @property
+    def report(self) -> Report | None:
+        """The termination message of one of our own containers. Never ask this of `task`."""
+        try:
+            return Report.model_validate_json(self.message) if self.exit_code is not None else None
+        except ValidationError:
+            return None
+
+
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """Somebody other than the task set out to end the Pod."""
+
+    at: datetime
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str
+    job_uid: str
+    created_at: datetime
+    version: int = 0
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    node: str | None = None
+    scheduled_at: datetime | None = None
+    unschedulable: str | None = None  # the scheduler's words
+    demands: Json | None = None  # its spec, kept only while it is unschedulable
+    containers: dict[str, Container] = field(default_factory=dict)
+    interruption: Interruption | None = None
+    delete_by: datetime | None = None
+    gone: bool = False  # deleted; remembered as last seen, since it takes its evidence along
+
+    @classmethod
+    def of(cls, body: Json) -> "Pod":
+        metadata, status, conditions = body["metadata"], body.get("status", {}), conditions_of(body)
+        scheduling, node = conditions.get("PodScheduled", {}), body["spec"].get("nodeName")
+        unschedulable = not node and scheduling.get("reason") == "Unschedulable"
+        containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            job_uid=metadata["labels"].get(JOB_UID_LABEL, ""),
+            created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+            version=version_of(body),
+            phase=status.get("phase", "Pending"),
+            reason=status.get("reason", ""),
+            message=status.get("message", ""),
+            node=node,
+            scheduled_at=moment(scheduling.get("lastTransitionTime")) if node else None,
+            unschedulable=scheduling.get("message", "") if unschedulable else None,
+            demands=body["spec"] if unschedulable else None,
+            containers={container["name"]: Container.of(container) for container in containers},
+            interruption=_interruption(metadata, conditions.get("DisruptionTarget", {})),
+            delete_by=moment(metadata.get("deletionTimestamp")),
+        )
+
+    def container(self, name: str) -> Container:
+        return self.containers.get(name) or Container()
+
+    @property
+    def arrived_at(self) -> datetime:
+        return self.scheduled_at or self.created_at
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+def _interruption(metadata: Json, disruption: Json) -> Interruption | None:
+    if disruption.get("status") == "True":
+        message = f"{disruption.get('reason', 'Disrupted')}: {disruption.get('message', '')}"
+        return Interruption(datetime.fromisoformat(disruption["lastTransitionTime"]), message)
+    if delete_by := moment(metadata.get("deletionTimestamp")):
+        grace = timedelta(seconds=metadata.get("deletionGracePeriodSeconds", 0))
+        return Interruption(delete_by - grace, "the Pod was deleted")
+    return None

@@ -1,0 +1,238 @@
+"""Every reason that a status or a result can give, and all that follows from it.
+
+docs/troubleshooting.md is generated from this table.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, StrEnum, auto
+from typing import Self
+
+
+class Topic(Enum):
+    """The section of the troubleshooting page."""
+
+    PROGRESS = auto()
+    BENCHMARK = auto()
+    UNBOUND = auto()
+    REFUSED = auto()
+    PENDING = auto()
+    NOT_FINAL = auto()
+    LOW_SCORE = auto()
+
+
+class Retry(Enum):
+    """Whether a Job that ended as InfrastructureFailed is followed by another. No other Job ever is."""
+
+    NEVER = auto()
+    COUNTED = auto()  # it uses up one of spec.retries.limit
+    FREE = auto()
+
+
+class HoldScope(Enum):
+    """What waits, without limit, until the cause is mended."""
+
+    STAGE = auto()  # all Jobs of that stage, and new attempts
+    IMAGE = auto()  # the attempts that need that image, and new attempts
+    ATTEMPT = auto()
+
+
+class Redo(Enum):
+    """What `continueFrom` does again for an attempt that ended with no score."""
+
+    NOTHING = auto()
+    GRADING = auto()  # if it was the verifier that failed, and the submission can be graded apart
+    STAGE = auto()  # whichever stage failed
+    SOLVING = auto()
+
+
+@dataclass(frozen=True)
+class Policy:
+    topic: Topic
+    retry: Retry = Retry.COUNTED
+    holds: HoldScope | None = None
+    allows_final: bool = False  # for an attempt that ends so. A format may also insist on a score
+    redo: Redo = Redo.STAGE
+    benign: bool = False  # nobody has to act
+
+
+_PROGRESS = Policy(Topic.PROGRESS, benign=True)
+_BAD_SOURCE = Policy(Topic.BENCHMARK)
+_UNBOUND = Policy(Topic.UNBOUND)
+_REFUSED = Policy(Topic.REFUSED)
+_STUCK = Policy(Topic.PENDING)
+_IN_LINE = replace(_STUCK, benign=True)
+_HOPELESS = replace(_STUCK, retry=Retry.NEVER)  # another Job would meet the same refusal
+_BAD_IMAGE = replace(_STUCK, holds=HoldScope.IMAGE)
+_OUTAGE = replace(_STUCK, holds=HoldScope.STAGE)
+_FAULT = Policy(Topic.NOT_FINAL)
+_NO_SCORE = Policy(Topic.NOT_FINAL, Retry.NEVER, redo=Redo.GRADING)
+_OWN_DOING = replace(_NO_SCORE, allows_final=True)
+_GRADED = Policy(Topic.LOW_SCORE, Retry.NEVER, allows_final=True, redo=Redo.NOTHING)
+_WENT_WELL = replace(_GRADED, topic=Topic.PROGRESS, benign=True)
+
+_CHECK_SOURCE = "Check the source's name, revision, token and address."
+_ONE_RELEASE = "Pin both datasets to one release, or seal the suite again if a file is damaged."
+_CHECK_LAYOUT = "Check the source's path, and the layout that the format expects."
+_SEAL_AGAIN = "Seal that verifier again."
+_MEND_BENCHMARK = "Apply or mend the Benchmark."
+_MEND_SELECTION = "Mend `spec.tasks`; `proctor tasks BENCHMARK` lists the ids."
+_ADMISSION = "Look for Pod Security stricter than `baseline`, a missing class, or a bad value in `spec.pod`."
+_STEADIER = "Every try was evicted, preempted or lost. Raise `retries.limit`, or use steadier nodes."
+_UNREADABLE = "The task left too much, or nothing that can be read. It gets no other try."
+_NO_VERDICT = "The verifier gave no valid verdict. Read its log."
+_UNFINISHED = "The agent did not finish."
+
+
+class Reason(StrEnum):
+    policy: Policy
+    cure: str
+
+    def __new__(cls, word: str, policy: Policy = _FAULT, cure: str = "") -> Self:
+        reason = str.__new__(cls, word)
+        reason._value_, reason.policy, reason.cure = word, policy, cure
+        return reason
+
+    # fmt: off
+    INDEXING = "Indexing", _PROGRESS
+    INDEXED = "Indexed", _PROGRESS
+    RUNNING = "Running", _PROGRESS
+    STARTING = "Starting", _PROGRESS
+    SUSPENDED = "Suspended", _PROGRESS
+    FINAL = "Final", _PROGRESS
+    CANCELLED = "Cancelled", _PROGRESS
+    STEP_DONE = "StepDone", _PROGRESS
+    AGENT_FINISHED = "AgentFinished", _WENT_WELL
+    GRADED = "Graded", _WENT_WELL
+    SEVERAL_REWARDS = "SeveralRewards", _WENT_WELL
+    VERIFIED = "Verified", _WENT_WELL
+
+    SOURCE_NOT_FOUND = "SourceNotFound", _BAD_SOURCE, _CHECK_SOURCE
+    SOURCE_DENIED = "SourceDenied", _BAD_SOURCE, _CHECK_SOURCE
+    SOURCE_UNAVAILABLE = "SourceUnavailable", _BAD_SOURCE, _CHECK_SOURCE
+    SOURCE_UNSUPPORTED = "SourceUnsupported", _BAD_SOURCE, _CHECK_SOURCE
+    BAD_SECRET = "BadSecret", _BAD_SOURCE, (
+        "The Secret's value is not UTF-8 text, or is not fit for its use. Create it again.")
+    WRONG_PASSWORD = "WrongPassword", _BAD_SOURCE, "Mend `verifiers.passwordFrom`, or its Secret."
+    ARCHIVE_CHANGED = "ArchiveChanged", _BAD_SOURCE, _ONE_RELEASE
+    CHECKSUM_MISMATCH = "ChecksumMismatch", _BAD_SOURCE, _ONE_RELEASE
+    REGISTRY_MISMATCH = "RegistryMismatch", _BAD_SOURCE, _ONE_RELEASE
+    NO_VERIFIERS = "NoVerifiers", _BAD_SOURCE, _CHECK_LAYOUT
+    NO_TASKS = "NoTasks", _BAD_SOURCE, _CHECK_LAYOUT
+    MISSING_FILE = "MissingFile", _BAD_SOURCE, _CHECK_LAYOUT
+    INVALID_FILE = "InvalidFile", _BAD_SOURCE, _CHECK_LAYOUT
+    FORBIDDEN_FILE = "ForbiddenFile", _BAD_SOURCE, _CHECK_LAYOUT
+    BROKEN_LINK = "BrokenLink", _BAD_SOURCE, _CHECK_LAYOUT
+    NOT_AN_ARCHIVE = "NotAnArchive", _BAD_SOURCE, _SEAL_AGAIN
+    UNSAFE_ARCHIVE = "UnsafeArchive", _BAD_SOURCE, _SEAL_AGAIN
+    INVALID_VERIFIER = "InvalidVerifier", _BAD_SOURCE, _SEAL_AGAIN
+    LIMIT_EXCEEDED = "LimitExceeded", _BAD_SOURCE, _SEAL_AGAIN
+    UNSAFE_NAME = "UnsafeName", _BAD_SOURCE, "Rename the stored file that is named."
+    WRONG_PODIUM = "WrongPodium", _BAD_SOURCE, "Mend the Benchmark's `podium`."
+    UNKNOWN_ENVIRONMENT = "UnknownEnvironment", _BAD_SOURCE, "Mend `images.byEnvironment`."
+    CATALOG_TOO_LARGE = "CatalogTooLarge", _BAD_SOURCE, "Split the tasks among several Benchmarks."
+
+    BENCHMARK_NOT_FOUND = "BenchmarkNotFound", _UNBOUND, _MEND_BENCHMARK
+    BENCHMARK_FAILED = "BenchmarkFailed", _UNBOUND, _MEND_BENCHMARK
+    BENCHMARK_NOT_READY = "BenchmarkNotReady", replace(_UNBOUND, benign=True), (
+        "The run starts once the Benchmark is indexed.")
+    CATALOG_MISMATCH = "CatalogMismatch", _UNBOUND, (
+        "Index the sources that gave `benchmarkRef.catalogDigest`.")
+    CATALOG_MISSING = "CatalogMissing", _UNBOUND, (
+        "The catalog's ConfigMap was deleted. Index the same sources again.")
+    JUDGE_MISSING = "JudgeMissing", _UNBOUND, "Set `verifiers.judge` on the Benchmark."
+    EARLIER_RUN_MISSING = "EarlierRunMissing", _UNBOUND, "Check the name in `continueFrom` or `replay`."
+    EARLIER_RUN_NOT_ENDED = "EarlierRunNotEnded", replace(_UNBOUND, benign=True), (
+        "Let that run end, or cancel it.")
+
+    UNKNOWN_SET = "UnknownSet", _REFUSED, _MEND_SELECTION
+    UNKNOWN_TASK = "UnknownTask", _REFUSED, _MEND_SELECTION
+    NO_TASKS_SELECTED = "NoTasksSelected", _REFUSED, _MEND_SELECTION
+    TASK_BLOCKED = "TaskBlocked", _REFUSED, "Supply what the task lacks, or exclude it."
+    AGENT_UNFIT = "AgentUnfit", _REFUSED, "Choose an agent that fits the format and the model's protocol."
+    SECRET_FORBIDDEN = "SecretForbidden", _REFUSED, "Give the run a Secret of its own."
+    EARLIER_RUN_DIFFERS = "EarlierRunDiffers", _REFUSED, "Make the two runs agree, or start afresh."
+    INVALID_SPEC = "InvalidSpec", _REFUSED, "Mend the field that is named."
+
+    NODES_BUSY = "NodesBusy", _IN_LINE, (
+        "Wait, or add room. If it lasts on an idle cluster, lower `pod.resources.requests`.")
+    QUEUED = "Queued", _IN_LINE, "Wait, or give the queue more quota."
+    RETRYING = "Retrying", _IN_LINE, "The next try starts after a pause."
+    QUOTA_EXCEEDED = "QuotaExceeded", _STUCK, "Wait, or raise the namespace's quota."
+    NO_MATCHING_NODE = "NoMatchingNode", _HOPELESS, (
+        "Add such a node, or leave those tasks out with `spec.tasks` in a new run.")
+    UNSCHEDULABLE = "Unschedulable", _STUCK, "Mend the claim or the selector that the scheduler names."
+    NODE_ARRIVED = "NodeArrived", replace(_IN_LINE, retry=Retry.FREE), (
+        "A node with the task's type of GPU appeared, and a new Job asks for it.")
+    SECRET_MISSING = "SecretMissing", replace(_STUCK, retry=Retry.FREE, holds=HoldScope.ATTEMPT), (
+        "The run goes on by itself once the Secret has that key.")
+    IMAGE_PULL_FAILED = "ImagePullFailed", _BAD_IMAGE, (
+        "Push that image or correct the Benchmark's `spec.images`; a private one needs"
+        " `spec.pod.imagePullSecrets`. A run keeps the task images that it started with.")
+    IMAGE_UNFIT = "ImageUnfit", _BAD_IMAGE, "Add to the image what the message says that it lacks."
+    POD_REFUSED = "PodRefused", _STUCK, _ADMISSION
+    JOB_REJECTED = "JobRejected", _HOPELESS, _ADMISSION
+    START_STALLED = "StartStalled", _STUCK, (
+        "`kubectl describe pod` shows the cause. For a large image, raise `timeouts.startSeconds`.")
+    MODEL_KEY_REJECTED = "ModelKeyRejected", _OUTAGE, (
+        "Put a valid key in the Secret that `spec.model.apiKeyFrom` names.")
+    MODEL_UNAVAILABLE = "ModelUnavailable", _OUTAGE, (
+        "Check that the model's server is up, and `spec.model`'s `baseURL` and `name`.")
+    JUDGE_KEY_REJECTED = "JudgeKeyRejected", _OUTAGE, (
+        "Put a valid key in the Secret that the judge's `apiKeyFrom` names.")
+    JUDGE_UNAVAILABLE = "JudgeUnavailable", _OUTAGE, (
+        "Check that the judge's server is up, and its `baseURL` and `model`.")
+    STORAGE_UNAVAILABLE = "StorageUnavailable", _OUTAGE, "Check the storage's volume, or its bucket and key."
+    API_REFUSED = "ApiRefused", _STUCK, "Raise the quota on objects, or restore the operator's role."
+    API_UNAVAILABLE = "ApiUnavailable", _STUCK, "Mend the API server, or the webhook that is named."
+    OPERATOR_ERROR = "OperatorError", _STUCK, "This is a fault of Proctor's. The operator's log has more."
+
+    NOT_FINAL = "NotFinal", _FAULT, "The reasons of the run's TaskResults say what is missing."
+    DISRUPTED = "Disrupted", _FAULT, _STEADIER
+    PREEMPTED = "Preempted", _FAULT, _STEADIER
+    POD_LOST = "PodLost", _FAULT, _STEADIER
+    START_FAILED = "StartFailed", _FAULT, (
+        "A container could not start, or `stage` crashed. A few failed Jobs are kept for their logs.")
+    PREFLIGHT_FAILED = "PreflightFailed", _FAULT, (
+        "The environment is broken: for instance, the shipped program gets no valid score in this image.")
+    GPU_BROKEN = "GpuBroken", _FAULT, "The node's driver or device does not work."
+    SUBMISSION_MISSING = "SubmissionMissing", replace(_FAULT, redo=Redo.SOLVING), (
+        "The solve Pod went before it had saved its work.")
+    STORAGE_CORRUPT = "StorageCorrupt", _FAULT, "A stored file has changed."
+    VALUE_MISSING = "ValueMissing", _FAULT, "Add the name that the task needs to `templateValues`."
+    RESULT_DELETED = "ResultDeleted", _FAULT, (
+        "Somebody deleted a TaskResult, so an attempt was made twice. This run cannot be final.")
+    NOT_STARTED = "NotStarted", _NO_SCORE, (
+        "The agent's or verifier's program is missing, or the task's health check failed.")
+    AGENT_SETUP_FAILED = "AgentSetupFailed", _NO_SCORE, "The agent's installation failed."
+    HARNESS_FAILED = "HarnessFailed", _NO_SCORE, (
+        "The evolution crashed, or had not one answer from the model.")
+    DISK_LIMIT_EXCEEDED = "DiskLimitExceeded", _OWN_DOING, _UNREADABLE
+    SUBMISSION_TOO_LARGE = "SubmissionTooLarge", _OWN_DOING, _UNREADABLE
+    NO_PROGRAM = "NoProgram", _OWN_DOING, _UNREADABLE
+    COLLECT_FAILED = "CollectFailed", _OWN_DOING, _UNREADABLE
+    NO_REWARD = "NoReward", _NO_SCORE, _NO_VERDICT
+    INVALID_REWARD = "InvalidReward", _NO_SCORE, _NO_VERDICT
+    INVALID_SCORE = "InvalidScore", _NO_SCORE, _NO_VERDICT
+    EVALUATION_INCOMPLETE = "EvaluationIncomplete", _NO_SCORE, _NO_VERDICT
+    COMPLETION_UNKNOWN = "CompletionUnknown", _NO_SCORE, _NO_VERDICT
+    NO_SCORE = "NoScore", _NO_SCORE, _NO_VERDICT
+    VERIFIER_TIMED_OUT = "VerifierTimedOut", _NO_SCORE, _NO_VERDICT
+    READ_ONLY_VIOLATION = "ReadOnlyViolation", _NO_SCORE, (
+        "The program changed the verifier's files, which voids its score.")
+
+    AGENT_TIMED_OUT = "AgentTimedOut", _GRADED, _UNFINISHED
+    AGENT_CRASHED = "AgentCrashed", _GRADED, _UNFINISHED
+    AGENT_OUT_OF_MEMORY = "AgentOutOfMemory", _GRADED, _UNFINISHED
+    TOKEN_BUDGET_SPENT = "TokenBudgetSpent", _GRADED, _UNFINISHED
+    MISSING_ARTIFACT = "MissingArtifact", _GRADED, "The submission lacks a required file: a real zero."
+    REPORT_LOST = "ReportLost", _GRADED, (
+        "The solve Pod's end went unseen. Its submission was found in the storage, without a token count.")
+    # fmt: on
+
+
+def policy_of(word: str) -> Policy:
+    """Stored reasons are plain text. One that this release does not know is an ordinary fault."""
+    try:
+        return Reason(word).policy
+    except ValueError:
+        return _FAULT

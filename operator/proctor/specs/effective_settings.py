@@ -1,0 +1,92 @@
+"""A run's terms: the benchmark's official settings, with the run's overrides applied."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from kubernetes.utils.quantity import parse_quantity
+
+from proctor.api.agent import AgentKind, Protocol
+from proctor.api.catalog import Catalog, Task
+from proctor.api.plan import Upstream
+from proctor.api.report import Stage
+from proctor.api.run import RunSpec
+from proctor.kube.resources import Run
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Amounts:
+    cpu: Decimal
+    memory: Decimal
+    ephemeral_storage: Decimal
+
+    @property
+    def disk_mi(self) -> int:
+        return math.ceil(self.ephemeral_storage / MIB)
+
+
+def official_amounts(task: Task) -> Amounts:
+    own = task.resources
+    return Amounts(Decimal(str(own.cpu)), Decimal(own.memory_mi * MIB), Decimal(own.storage_mi * MIB))
+
+
+def requests_and_limits(spec: RunSpec, task: Task) -> tuple[Amounts, Amounts]:
+    requests, limits = {}, {}
+    for name, official in vars(official_amounts(task)).items():
+        request, limit = (
+            getattr(side, name) for side in (spec.pod.resources.requests, spec.pod.resources.limits)
+        )
+        limits[name] = parse_quantity(limit) if limit else max(official, parse_quantity(request or 0))
+        requests[name] = min(parse_quantity(request), limits[name]) if request else limits[name]
+    if task.timed:  # Guaranteed, with whole cores: the static CPU manager then gives it cores of its own
+        limits["cpu"] = Decimal(math.ceil(limits["cpu"]))
+        requests = limits
+    return Amounts(**requests), Amounts(**limits)
+
+
+def timeout_seconds(spec: RunSpec, task: Task, stage: Stage) -> int:
+    override = spec.timeouts.agent_seconds if stage is Stage.SOLVE else spec.timeouts.verifier_seconds
+    return override or task.side(stage).timeout_seconds
+
+
+def needs_whole_gpus(spec: RunSpec, task: Task) -> bool:
+    return bool(task.resources.gpus) and task.timed and not spec.gpu.allow_shared
+
+
+def fitting_products(task: Task, products: Iterable[str]) -> set[str]:
+    """Those of the task's GPU types. NVIDIA-A100-SXM4-80GB is an A100 and an a100_80gb, and not an A10."""
+    types = [_words(kind) for kind in task.resources.gpu_types]
+    return {product for product in products if any(kind <= _words(product) for kind in types)}
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", name.lower()))
+
+
+def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:
+    """The model or the judge, if the run has one."""
+    spec = run.spec
+    if stage is Stage.SOLVE:
+        if not spec.model or spec.agent.kind in (AgentKind.BASELINE, AgentKind.REPLAY):
+            return None
+        return Upstream(
+            endpoint=spec.model,
+            protocol=spec.model.protocol,
+            model=spec.model.name,
+            parameters=spec.model.parameters,
+            token_budget=spec.budget.tokens_per_task,
+        )
+    judge = spec.judge or run.binding.benchmark.verifiers.judge
+    official = catalog.judge
+    if not (judge and (model := judge.model or (official and official.model))):
+        return None
+    return Upstream(
+        endpoint=judge,
+        protocol=Protocol.OPENAI,
+        model=model,
+        repeats=judge.repeats or (official.repeats if official else None),
+    )

@@ -1,0 +1,112 @@
+"""Proctor's Jobs: solve and verify, which have one shape, the probe of a held run, and the index."""
+
+from collections.abc import Mapping
+
+from proctor.api import labels
+from proctor.api.attempt import Attempt, Hold
+from proctor.api.base import Json, Model
+from proctor.api.catalog import Catalog, Task
+from proctor.api.plan import ProbePlan
+from proctor.api.report import Stage
+from proctor.inside import paths
+from proctor.kube import names
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Benchmark, Run
+from proctor.reasons import Reason
+from proctor.specs import effective_settings
+from proctor.specs.operator_settings import OperatorSettings
+from proctor.specs.placement import cpu_placement, placement
+from proctor.specs.plan import plan_of
+from proctor.specs.pod import PodBuilder
+from proctor.specs.task_pod import task_pod
+
+_JUDGE_FAULTS = (Reason.JUDGE_KEY_REJECTED, Reason.JUDGE_UNAVAILABLE)
+_PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
+_INDEX_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
+_STAY_PUT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+# Amazon's webhook gives the Pod's cloud identity to every container that is not named here.
+_WITHOUT_IDENTITY = {"eks.amazonaws.com/skip-containers": "agent,preflight,gateway,task"}
+
+
+def task_job(
+    run: Run,
+    catalog: Catalog,
+    task: Task,
+    attempt: Attempt,
+    settings: OperatorSettings,
+    gpu_products: Mapping[str, str],
+) -> Json:
+    spec, stage, task = run.spec, attempt.stage, task.at(attempt.stage)
+    plan = plan_of(run, catalog, task, attempt)
+    pod_spec = task_pod(spec, task, plan, settings) | placement(run, task, attempt, settings, gpu_products)
+    zone = names.zone(stage, task.side(stage).offline)
+    own_labels = {labels.ROLE: stage, labels.STAGE: zone, labels.TASK: names.label_value(task.id)}
+    annotations = spec.pod.annotations | _WITHOUT_IDENTITY | {labels.TASK: task.id}
+    name = names.job_name(run.owner, attempt)
+    job = _job(run.owner, name, spec.pod.labels | own_labels, plan, pod_spec, annotations)
+    job["metadata"]["annotations"] = {labels.ATTEMPT: attempt.to_json(), labels.TASK: task.id}
+    if spec.queue:
+        # Suspended from the start: without Kueue, it would otherwise run outside any quota.
+        job["spec"]["suspend"] = True
+        job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = spec.queue.name
+        if spec.queue.priority_class:
+            job["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = spec.queue.priority_class
+    return job
+
+
+def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings) -> Json:
+    """It has the keys of the Job that failed, and is under the same network policy."""
+    stage = Stage.VERIFY if hold.reason in _JUDGE_FAULTS else hold.stage  # a solve Job may also grade
+    upstream, pod = effective_settings.upstream(run, catalog, stage), PodBuilder(settings.step_image)
+    plan = ProbePlan(storage=run.binding.benchmark.storage, folder=f"runs/{run.owner.uid}", upstream=upstream)
+    mounts = [
+        *pod.storage(plan.storage, [plan.folder], read_only=False),
+        *pod.secrets("probe", plan.storage, upstream),
+    ]
+    pod_spec = pod.spec(pod.step("probe", mounts, _PROBE_RESOURCES)) | cpu_placement(run, settings)
+    probe_labels = run.spec.pod.labels | {labels.ROLE: "probe", labels.STAGE: stage}
+    name = names.probe_name(run.owner, hold)
+    job = _job(run.owner, name, probe_labels, plan, pod_spec, run.spec.pod.annotations)
+    job["metadata"]["annotations"] = {labels.ATTEMPT: hold.to_json()}
+    # Here a replaced Pod is no hidden try, and one that is left on a dead node would hold the run for ever.
+    job["spec"] |= {"backoffLimit": 1000, "podReplacementPolicy": "TerminatingOrFailed"}
+    return job
+
+
+def index_job(benchmark: Benchmark, settings: OperatorSettings) -> Json:
+    spec, pod = benchmark.spec, PodBuilder(settings.step_image)
+    mounts = [
+        pod.scratch("tmp", "/tmp"),
+        *pod.storage(spec.storage, [""], read_only=False),
+        *pod.secrets("index", *spec.sources.values(), spec.storage, spec.verifiers.password_from),
+    ]
+    for role, source in spec.sources.items():
+        if claim := source.persistent_volume_claim:
+            # The whole volume, since the links of a Hugging Face cache lead out of its snapshot folder.
+            mounts.append(pod.claim(claim.claim_name, paths.SOURCES / role, read_only=True))
+    pod_spec = pod.spec(pod.step("index", mounts, _INDEX_RESOURCES))
+    pod_spec["imagePullSecrets"] = settings.image_pull_secrets
+    buckets = [spec.storage.s3, *(source.s3 for source in spec.sources.values())]
+    if account := next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None):
+        pod_spec["serviceAccountName"] = account
+    return _job(benchmark.owner, names.index_job_name(benchmark), {labels.ROLE: "index"}, spec, pod_spec, {})
+
+
+def _job(
+    owner: Owner, name: str, own_labels: dict[str, str], plan: Model, pod_spec: Json, pod_annotations: Json
+) -> Json:
+    metadata = owner.child_metadata(name, own_labels)
+    annotations = _STAY_PUT | pod_annotations | {labels.PLAN: plan.to_json()}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": metadata,
+        "spec": {
+            "backoffLimit": 0,  # a retry is a new Job, and is on record
+            "podReplacementPolicy": "Failed",  # a Pod that is being deleted may still finish its work
+            "template": {
+                "metadata": {"labels": dict(metadata["labels"]), "annotations": annotations},
+                "spec": pod_spec,
+            },
+        },
+    }

@@ -1,0 +1,98 @@
+"""Where a run's Pods may go: the run's own wishes, and the rules for GPUs."""
+
+from collections.abc import Iterator, Mapping
+
+from proctor.api.attempt import Attempt
+from proctor.api.base import Json
+from proctor.api.catalog import Task
+from proctor.api.report import Stage
+from proctor.api.run import RunSpec
+from proctor.kube.names import label_value
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
+from proctor.specs.effective_settings import fitting_products, needs_whole_gpus
+from proctor.specs.operator_settings import GpuConventions, OperatorSettings
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_SHARED_MARKS = ("-MIG-", "-SHARED")  # in a product label
+
+
+def cpu_placement(run: Run, settings: OperatorSettings) -> Json:
+    """The fields of a Pod spec that every Pod of the run has."""
+    pod, bucket = run.spec.pod, run.binding.benchmark.storage.s3
+    gpu_taints = {toleration.get("key") for toleration in settings.gpu.tolerations}
+    fields = {
+        "nodeSelector": pod.node_selector,
+        "tolerations": [
+            toleration for toleration in pod.tolerations if toleration.get("key", "") not in gpu_taints
+        ],
+        "affinity": pod.affinity,
+        "priorityClassName": pod.priority_class_name,
+        "runtimeClassName": pod.runtime_class_name,
+        "imagePullSecrets": [*settings.image_pull_secrets, *(s.to_dict() for s in pod.image_pull_secrets)],
+        "serviceAccountName": bucket and bucket.service_account_name,
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def placement(
+    run: Run, task: Task, attempt: Attempt, settings: OperatorSettings, products: Mapping[str, str]
+) -> Json:
+    """`products` has the product label of each GPU node."""
+    fields, pod, gpu = cpu_placement(run, settings), run.spec.pod, settings.gpu
+    if not task.resources.gpus:
+        return fields
+    fields["tolerations"] = [*pod.tolerations, *gpu.tolerations]
+    if runtime_class := pod.runtime_class_name or gpu.runtime_class_name:
+        fields["runtimeClassName"] = runtime_class
+    requirements = [*_device(run.spec, task, gpu, products), *_history(attempt, gpu, products)]
+    return fields | {"affinity": _require(pod.affinity, requirements)} if requirements else fields
+
+
+def _device(spec: RunSpec, task: Task, gpu: GpuConventions, products: Mapping[str, str]) -> Iterator[Json]:
+    if spec.gpu.products:
+        yield _requirement(gpu.product_label, "In", *spec.gpu.products)
+    elif types := task.resources.gpu_types:
+        # Until such a node appears, the types themselves stand in, so that the wait says what is wanted.
+        fitting = fitting_products(task, products.values())
+        yield _requirement(gpu.product_label, "In", *sorted(fitting or map(label_value, types)))
+    if spec.gpu.min_memory_mi:
+        yield _requirement(gpu.memory_label, "Gt", str(spec.gpu.min_memory_mi - 1))
+    if needs_whole_gpus(spec, task):
+        yield from gpu.whole_device
+        # Affinity cannot match a part of a label, so the shared products that exist are named.
+        if shared := {
+            product for product in products.values() if any(mark in product for mark in _SHARED_MARKS)
+        }:
+            yield _requirement(gpu.product_label, "NotIn", *sorted(shared))
+
+
+def _history(attempt: Attempt, gpu: GpuConventions, products: Mapping[str, str]) -> Iterator[Json]:
+    for node in sorted(
+        {past.hardware.node or "" for past in attempt.tries if past.reason == Reason.GPU_BROKEN}
+    ):
+        yield _requirement("metadata.name", "NotIn", node)
+    if (
+        attempt.stage is Stage.VERIFY
+        and attempt.solved
+        and (solved_on := attempt.solved.hardware).gpu_product
+    ):
+        if solved_on.gpu_product != solved_on.gpu_name or solved_on.gpu_product in products.values():
+            yield _requirement(gpu.product_label, "In", solved_on.gpu_product)
+        elif solved_on.node:  # it has no product label, so only that node is known to have the same GPU
+            yield _requirement("metadata.name", "In", solved_on.node)
+
+
+def _requirement(key: str, operator: str, *values: str) -> Json:
+    return {"key": key, "operator": operator, "values": list(values)}
+
+
+def _require(affinity: Json, requirements: list[Json]) -> Json:
+    """Terms are alternatives, so the requirements are added to each of the user's."""
+    node_affinity = affinity.get("nodeAffinity", {})
+    terms = [dict(term) for term in node_affinity.get(_REQUIRED, {}).get("nodeSelectorTerms") or [{}]]
+    for term in terms:
+        for requirement in requirements:
+            kind = "matchFields" if requirement["key"] == "metadata.name" else "matchExpressions"
+            term[kind] = [*term.get(kind, ()), requirement]
+    return affinity | {"nodeAffinity": node_affinity | {_REQUIRED: {"nodeSelectorTerms": terms}}}

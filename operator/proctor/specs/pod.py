@@ -1,0 +1,96 @@
+"""The builder of every Pod. Asking for a mount declares its volume, so none is declared twice or in vain."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.api.common import secret_keys
+from proctor.api.locations import Storage
+from proctor.api.plan import JOB_UID_VARIABLE, PLAN_VARIABLE
+from proctor.inside import paths
+from proctor.kube.names import volume_name
+from proctor.kube.pods import JOB_UID_LABEL
+
+# A CUDA image that asks for no GPU may otherwise see every GPU of its node.
+NO_GPU = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "none"}
+LOCKED_DOWN: Json = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+}
+# The least that reads and writes files of any owner and mode, and that Pod Security `baseline` allows.
+FILE_ACCESS = LOCKED_DOWN | {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["DAC_OVERRIDE"]}}
+
+
+class PodBuilder:
+    def __init__(self, step_image: str) -> None:
+        self._step_image = step_image
+        self._volumes: dict[str, Json] = {}
+
+    def spec(self, main: Json, init: Iterable[Json] = ()) -> Json:
+        return {
+            "initContainers": list(init),
+            "containers": [main],
+            "volumes": [{"name": name} | source for name, source in self._volumes.items()],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        }
+
+    def step(self, name: str, mounts: list[Json], resources: Json, security: Json = FILE_ACCESS) -> Json:
+        """One of Proctor's own containers."""
+        return {
+            "name": name,
+            "image": self._step_image,
+            "command": ["python", "-m", "proctor.steps", name],
+            # Through the downward API, since Kubernetes expands $(NAME) and $$ in a literal value.
+            "env": [
+                _from_field(PLAN_VARIABLE, f"metadata.annotations['{labels.PLAN}']"),
+                _from_field(JOB_UID_VARIABLE, f"metadata.labels['{JOB_UID_LABEL}']"),
+                NO_GPU,
+            ],
+            "volumeMounts": mounts,
+            "resources": resources,
+            "securityContext": security,
+        }
+
+    def scratch(self, name: str, path: Path | str, *, read_only: bool = False) -> Json:
+        return self._mount(name, {"emptyDir": {}}, path, read_only)
+
+    def shared_memory(self) -> Json:
+        # It counts towards the task's memory limit, which is thus its size.
+        return self._mount("shm", {"emptyDir": {"medium": "Memory"}}, "/dev/shm", False)
+
+    def claim(self, claim_name: str, path: Path, sub_path: str = "", *, read_only: bool) -> Json:
+        source = {"persistentVolumeClaim": {"claimName": claim_name}}
+        mount = self._mount(volume_name("claim", claim_name), source, path, read_only)
+        return mount | ({"subPath": sub_path} if sub_path not in ("", ".") else {})
+
+    def secrets(self, container: str, *parts: object) -> list[Json]:
+        """Mounts just the Secret keys that these parts of a spec name."""
+        keys, mounts = defaultdict(set), []
+        for reference in secret_keys(*parts):
+            keys[reference.name].add(reference.key)
+        for name in sorted(keys):
+            secret = {"secretName": name, "items": [{"key": key, "path": key} for key in sorted(keys[name])]}
+            volume = volume_name(f"secret-{container}", name)
+            mounts.append(self._mount(volume, {"secret": secret}, paths.SECRETS / name, True))
+        return mounts
+
+    def storage(self, storage: Storage, folders: Iterable[str], *, read_only: bool) -> list[Json]:
+        """Mounts just these folders of a storage volume. A bucket has nothing to mount."""
+        if not (volume := storage.persistent_volume_claim):
+            return []
+        sub_paths = {paths.STORAGE / folder: str(PurePosixPath(volume.path, folder)) for folder in folders}
+        return [self.claim(volume.claim_name, *place, read_only=read_only) for place in sub_paths.items()]
+
+    def _mount(self, name: str, source: Json, path: Path | str, read_only: bool) -> Json:
+        self._volumes[name] = source
+        return {"name": name, "mountPath": str(path)} | ({"readOnly": True} if read_only else {})
+
+
+def _from_field(name: str, path: str) -> Json:
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}

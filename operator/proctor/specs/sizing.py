@@ -1,0 +1,57 @@
+"""The resources of each container in a task Pod."""
+
+import math
+from dataclasses import dataclass, replace
+
+from proctor.api.base import Json
+from proctor.api.catalog import Task
+from proctor.api.report import Stage
+from proctor.api.run import RunSpec
+from proctor.specs.effective_settings import MIB, Amounts, requests_and_limits
+
+_STEP_MEMORY = "512Mi"
+_LOG_COPY_MI = 1024  # `collect` copies up to 512 MiB of logs; the rest is for the toolbox and small files
+_AGENT_RUNTIME_MI = 1024
+
+
+@dataclass(frozen=True)
+class Sizing:
+    task: Json  # also for `preflight`
+    init: Json
+    collect: Json
+    gateway: Json
+
+
+def sizing(spec: RunSpec, task: Task, stage: Stage, gpu_resource: str, agent_runtime: bool) -> Sizing:
+    requests, limits = requests_and_limits(spec, task)
+    if stage is Stage.SOLVE:
+        extra = spec.agent.overhead_mi * MIB
+        requests, limits = (replace(each, memory=each.memory + extra) for each in (requests, limits))
+    gpus = {gpu_resource: str(task.resources.gpus)} if task.resources.gpus else {}
+    # The kubelet holds a Pod's volumes to the sum of its containers' limits. What is not the task's own
+    # doing goes on the account of `collect`, so that the task has all of its disk.
+    extra_mi = _LOG_COPY_MI + task.staged_mi + (_AGENT_RUNTIME_MI if agent_runtime else 0)
+    if stage is Stage.VERIFY:
+        extra_mi += limits.disk_mi  # the submission
+    return Sizing(
+        task={"requests": _quantities(requests) | gpus, "limits": _quantities(limits) | gpus},
+        init=_step(task.timed, cpu=_quantities(limits)["cpu"], disk_mi=64),
+        collect=_step(task.timed, cpu="250m", disk_mi=extra_mi),
+        gateway=_step(task.timed, cpu="250m", disk_mi=64),
+    )
+
+
+def _step(guaranteed: bool, cpu: str, disk_mi: int) -> Json:
+    limits = {"memory": _STEP_MEMORY, "ephemeral-storage": f"{disk_mi}Mi"}
+    if guaranteed:  # a Pod has that class only if every one of its containers does
+        return {"requests": limits | {"cpu": cpu}, "limits": limits | {"cpu": cpu}}
+    # A step has one thread. It gets a CPU limit all the same, since a quota on limits.cpu demands one.
+    return {"requests": limits | {"cpu": "10m", "memory": "64Mi"}, "limits": limits | {"cpu": "1"}}
+
+
+def _quantities(amounts: Amounts) -> dict[str, str]:
+    return {
+        "cpu": f"{math.ceil(amounts.cpu * 1000)}m",
+        "memory": f"{math.ceil(amounts.memory / 1024)}Ki",
+        "ephemeral-storage": f"{amounts.disk_mi}Mi",
+    }

@@ -1,0 +1,155 @@
+"""The containers of a solve or verify Pod, and what each of them can see."""
+
+from proctor.api.base import Json
+from proctor.api.catalog import Task
+from proctor.api.plan import Plan
+from proctor.api.report import Stage
+from proctor.api.run import RunSpec
+from proctor.inside import paths
+from proctor.specs.operator_settings import OperatorSettings
+from proctor.specs.pod import LOCKED_DOWN, NO_GPU, PodBuilder
+from proctor.specs.sizing import Sizing, sizing
+from proctor.storage.layout import Area
+
+_SIDECAR = {"restartPolicy": "Always"}
+# SIGTERM is sent once, and a PID 1 that has only just started has no handler yet and never hears it.
+_SETTLE = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
+_TASK_SECURITY = {"capabilities": {"drop": ["NET_RAW", "MKNOD"]}}
+
+
+_GRACE_SECONDS = 900  # what `collect` has for saving; the supervisor itself stops within seconds
+_DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
+
+
+def task_pod(spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) -> Json:
+    agent_image = settings.agent_images.get(spec.agent.kind) if plan.stage is Stage.SOLVE else None
+    sizes = sizing(spec, task, plan.stage, settings.gpu.resource_name, agent_runtime=agent_image is not None)
+    start_seconds = spec.timeouts.start_seconds + task.side(plan.stage).preflight_seconds
+    work_seconds = plan.timeout_seconds + (plan.agent.overhead_seconds if plan.agent else 0)
+    work_seconds += plan.grading.timeout_seconds if plan.grading else 0
+    return _Containers(plan, sizes, settings.step_image, agent_image).spec() | {
+        "terminationGracePeriodSeconds": _GRACE_SECONDS,
+        "activeDeadlineSeconds": start_seconds + work_seconds + _DEADLINE_MARGIN_SECONDS,
+    }
+
+
+class _Containers:
+    def __init__(self, plan: Plan, sizing: Sizing, step_image: str, agent_image: str | None) -> None:
+        self._plan = plan
+        self._sizing = sizing
+        self._agent_image = agent_image
+        self._pod = PodBuilder(step_image)
+
+    def spec(self) -> Json:
+        # Sidecars stop in reverse order, so the gateway has closed its ledger before `collect` reads it.
+        steps = [self._stage(), self._agent(), self._preflight(), self._collect(), self._gateway()]
+        return self._pod.spec(self._task(), filter(None, steps))
+
+    def _stage(self) -> Json:
+        plan, pod = self._plan, self._pod
+        folders: list[str] = [Area.INPUTS, *plan.interrupted]
+        if plan.submission:
+            folders += [Area.VERIFIERS, plan.submission.folder]
+        if plan.grading:
+            folders.append(Area.VERIFIERS)
+        if plan.agent and plan.agent.baseline == "Oracle":
+            folders.append(Area.SOLUTIONS)
+        mounts = [
+            pod.scratch("tools", paths.TOOLS),
+            pod.scratch("private", paths.PRIVATE),
+            pod.scratch("tmp", "/tmp"),
+            *self._work(read_only=False),
+            *self._signals(read_only=False),
+            *pod.storage(plan.storage, folders, read_only=True),
+            *pod.secrets("stage", plan.storage, (plan.grading or plan).password_from, plan.template_values),
+        ]
+        return self._pod.step("stage", mounts, self._sizing.init)
+
+    def _agent(self) -> Json | None:
+        if not self._agent_image:
+            return None
+        return {
+            "name": "agent",
+            "image": self._agent_image,
+            "command": ["cp", "-R", "/opt/agent/.", f"{paths.AGENT_RUNTIME}/"],
+            "env": [NO_GPU],
+            "volumeMounts": [self._pod.scratch("agent", paths.AGENT_RUNTIME)],
+            "resources": self._sizing.init,
+            "securityContext": LOCKED_DOWN,
+        }
+
+    def _preflight(self) -> Json:
+        mounts = [self._pod.scratch("preflight", paths.PREFLIGHT)]
+        if self._plan.stage is Stage.SOLVE:  # nothing that an agent wrote can make a preflight fail
+            mounts.append(self._pod.scratch("submission", paths.SUBMISSION))
+        return self._in_task_image("preflight", "preflight", mounts, _TASK_SECURITY)
+
+    def _collect(self) -> Json:
+        plan, pod = self._plan, self._pod
+        mounts = [
+            pod.scratch("tools", paths.TOOLS),
+            pod.scratch("private", paths.PRIVATE),
+            pod.scratch("tmp", "/tmp"),
+            *self._work(read_only=True),
+            *self._sidecar_state(),
+            *self._signals(read_only=True),
+            *pod.storage(plan.storage, [plan.folder], read_only=False),
+            *pod.secrets("collect", plan.storage),
+        ]
+        return self._pod.step("collect", mounts, self._sizing.collect) | _SIDECAR
+
+    def _gateway(self) -> Json | None:
+        if not (upstreams := self._plan.upstreams):
+            return None
+        mounts = [
+            self._pod.scratch("gateway", paths.GATEWAY_STATE),
+            *self._signals(read_only=True),
+            *self._pod.secrets("gateway", *upstreams),
+        ]
+        return self._pod.step("gateway", mounts, self._sizing.gateway, LOCKED_DOWN) | _SIDECAR
+
+    def _task(self) -> Json:
+        pod = self._pod
+        mounts = [
+            pod.scratch("logs", paths.LOGS),
+            pod.scratch("submission", self._plan.task.submission_path),
+            *self._sidecar_state(),
+            *self._signals(read_only=False),
+        ]
+        return self._in_task_image("task", "supervisor", mounts, _TASK_SECURITY | {"runAsUser": 0}) | _SETTLE
+
+    def _in_task_image(self, name: str, program: str, mounts: list[Json], security: Json) -> Json:
+        task, pod = self._plan.task, self._pod
+        mounts = [pod.scratch("tools", paths.TOOLS, read_only=True), *mounts]
+        if self._agent_image:
+            mounts.append(pod.scratch("agent", paths.AGENT_RUNTIME, read_only=True))
+        if files_path := task.side(self._plan.stage).files_path:
+            mounts.append(pod.scratch("files", files_path))
+        if task.resources.gpus:
+            mounts.append(pod.shared_memory())
+        return {
+            "name": name,
+            "image": task.image,
+            # Also for :latest. A task's two Jobs should see one image, and some images are in no registry.
+            "imagePullPolicy": "IfNotPresent",
+            "command": [*paths.PYTHON, "-m", f"proctor.inside.{program}"],
+            "env": [] if task.resources.gpus else [NO_GPU],
+            "volumeMounts": mounts,
+            "resources": self._sizing.task,
+            "securityContext": security,
+        }
+
+    def _work(self, *, read_only: bool) -> list[Json]:
+        places = {"logs": paths.LOGS, "submission": paths.SUBMISSION, "files": paths.FILES}
+        return [self._pod.scratch(name, path, read_only=read_only) for name, path in places.items()]
+
+    def _signals(self, *, read_only: bool) -> list[Json]:
+        return (
+            [self._pod.scratch("signals", paths.SIGNALS, read_only=read_only)] if self._plan.grading else []
+        )
+
+    def _sidecar_state(self) -> list[Json]:
+        places = {"preflight": paths.PREFLIGHT} | (
+            {"gateway": paths.GATEWAY_STATE} if self._plan.upstreams else {}
+        )
+        return [self._pod.scratch(name, path, read_only=True) for name, path in places.items()]
