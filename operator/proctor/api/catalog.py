@@ -1,5 +1,6 @@
 """The catalog: all that the operator knows about a benchmark's tasks."""
 
+from collections.abc import Iterable
 from typing import Annotated
 from weakref import WeakValueDictionary
 
@@ -92,3 +93,17 @@ class Catalog(Model):
     departures: list[Departure] = []  # those that every run on this catalog has
     revisions: dict[str, str] = {}  # filled in by the index step
     details: Json = {}  # the format's own notes, for its `aggregate`
+
+    def differences(self, other: "Catalog", task_ids: Iterable[str]) -> list[str]:
+        """What would make work on these tasks differ. Digests cannot tell: a new field changes them too."""
+        rules = {
+            "format": self.format is other.format,
+            "scoring policy": (self.metric_definition, self.details)
+            == (other.metric_definition, other.details),
+            "official judge": self.judge == other.judge,
+        }
+        ours, theirs = ({task.id: task for task in catalog.tasks} for catalog in (self, other))
+        return [
+            *(rule for rule, same in rules.items() if not same),
+            *(f"task {task_id}" for task_id in task_ids if ours.get(task_id) != theirs.get(task_id)),
+        ]

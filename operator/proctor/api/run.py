@@ -234,3 +234,8 @@ class RunStatus(Documented):
     """The generation of the spec that this status describes."""
     conditions: Conditions = []
     """Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed how it ended."""
+
+    @property
+    def recorded(self) -> int:
+        """How many attempts have a result."""
+        return self.tasks.total - self.tasks.pending - self.tasks.running if self.tasks else 0

@@ -84,6 +84,7 @@ class Client:
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
+            query.pop("resourceVersion", None)  # the token has it
 
     async def items(self, kind: Kind, namespace: str | None, **query: str) -> AsyncIterator[Json]:
         async for page in self.pages(kind, namespace, **query):

@@ -10,9 +10,30 @@ from proctor.kube.client import RESULTS, Client
 from proctor.kube.metadata import Owner
 from proctor.kube.names import label_value, result_name
 
+_MOST_FROM_CACHE = 2000  # the cache answers in one piece, whatever the page size
 
-async def list_results(client: Client, namespace: str, run_uid: str) -> AsyncIterator[ResultSpec]:
-    async for body in client.items(RESULTS, namespace, labelSelector=f"{labels.OWNER_UID}={run_uid}"):
+
+async def result_bodies(client: Client, namespace: str, run_uid: str, expected: int) -> AsyncIterator[Json]:
+    """A run's TaskResults. `expected` is how many its status counts; fewer come only from a live read.
+
+    Labels have no index, so a live list reads the whole namespace from etcd, which can take minutes.
+    The API server's cache answers at once, but may lag behind.
+    """
+    query = {"labelSelector": f"{labels.OWNER_UID}={run_uid}"}
+    if expected <= _MOST_FROM_CACHE:
+        cached = [body async for body in client.items(RESULTS, namespace, resourceVersion="0", **query)]
+        if len(cached) >= expected:
+            for body in cached:
+                yield body
+            return
+    async for body in client.items(RESULTS, namespace, **query):
+        yield body
+
+
+async def list_results(
+    client: Client, namespace: str, run_uid: str, expected: int
+) -> AsyncIterator[ResultSpec]:
+    async for body in result_bodies(client, namespace, run_uid, expected):
         yield ResultSpec.model_validate(body["spec"])
 
 

@@ -50,7 +50,7 @@ class TaskScores:
             try:
                 scores = [
                     TaskScore(result.task, result.attempt, result.score)
-                    async for result in list_results(self._client, owner.namespace, owner.uid)
+                    async for result in list_results(self._client, owner.namespace, owner.uid, 0)
                     if result.score is not None
                 ]
             except (ApiError, ClientError, TimeoutError) as error:

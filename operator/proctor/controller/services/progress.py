@@ -43,7 +43,7 @@ async def load_progress(context: Context, run: Run) -> Progress:
     tasks = select(catalog, binding.tasks or run.spec.tasks)
     tally = Tally(tasks, run.spec.attempts, run.status.start_time if binding.lineage else None)
     progress = Progress(catalog, tally, departures(run, catalog, tasks.values()))
-    async for result in list_results(context.client, namespace, run.owner.uid):
+    async for result in list_results(context.client, namespace, run.owner.uid, run.status.recorded):
         progress.add(result)
     progress.departures += deleted_results(run, tally.recorded)
     if binding.lineage and not run.status.phase.ended:
@@ -53,7 +53,7 @@ async def load_progress(context: Context, run: Run) -> Progress:
 
 async def _load_inheritance(context: Context, run: Run, tally: Tally) -> Inheritance:
     parent, inheritance = run.binding.lineage[0], Inheritance()
-    async for past in list_results(context.client, run.owner.namespace, parent.uid):
+    async for past in list_results(context.client, run.owner.namespace, parent.uid, tally.total):
         if tally.is_open(key := AttemptKey(past.task, past.attempt)):
             if isinstance(legacy := inherit(run.spec, past, parent.name), Attempt):
                 inheritance.tickets[key] = legacy
