@@ -15,7 +15,7 @@ from hack.testbed.kubelet import fault, succeed
 from hack.testbed.scripted_site import AGENT
 from proctor.cli.cluster import reader_pod
 from proctor.cli.cluster.connection import connect
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.client import PODS
 from tests.support import command_line
 from tests.support.chaos.proxy import Proxy
@@ -186,7 +186,7 @@ def test_doctor_lists_what_the_user_may_not_do(site, tmp_path):
     assert done.stdout.startswith("problem permissions: for reading results you lack: get benchmarks")
     assert "unknown GPUs: not checked" in done.stdout
     assert "is forbidden" in command_line.proctor("results", "run", *limited).stderr
-    with connect(site.namespace, None, limited[1]) as cluster, pytest.raises(ProctorError, match="pods/exec"):
+    with connect(site.namespace, None, limited[1]) as cluster, pytest.raises(UserError, match="pods/exec"):
         next(cluster.stream(cluster.client.execute(PODS.path(site.namespace, "any", reader_pod.EXEC), b"")))
 
 
@@ -229,6 +229,6 @@ def test_the_reader_is_named_among_the_containers_that_a_webhook_may_add(site):
     containers = [{"name": name, "image": "unused"} for name in ("mesh", reader_pod.ROLE)]
     spec = {"containers": containers, "nodeSelector": {"no": "node"}}
     site.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "reader"}, "spec": spec})
-    next_check = pytest.raises(ProctorError, match="does not have a host assigned")
+    next_check = pytest.raises(UserError, match="does not have a host assigned")
     with connect(site.namespace, None, site.kubeconfig) as cluster, next_check:
         cluster.request("GET", PODS.path(site.namespace, "reader", reader_pod.EXEC))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace, Output
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 
 def compare(
@@ -25,7 +25,7 @@ def compare(
     from proctor.cli.views.comparison import comparison_view, every_task
 
     if len(runs) < 2:
-        raise ProctorError("Usage", "name at least two runs; the first is the baseline")
+        raise UserError("name at least two runs; the first is the baseline")
     with finder(namespace, context, kubeconfig) as find:
         records = [find.record(run) for run in runs]
     scores = dict(zip(comparison.labels(records), map(comparison.task_scores, records), strict=True))

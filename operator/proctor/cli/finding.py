@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from proctor.cli.output.data import warn
 from proctor.cli.record import folder
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 if TYPE_CHECKING:
     from proctor.cli.cluster.connection import Cluster
@@ -49,7 +49,7 @@ class Finder:
             places = [(result, Path(scratch, str(number))) for number, result in enumerate(results)]
             try:
                 fetch(self.cluster(), record.run, stored_histories(places), Path(scratch))
-            except ProctorError as error:
+            except UserError as error:
                 warn(f"the evolution curves are left out: {error}")
             return read_curves(places)
 
@@ -58,7 +58,7 @@ def exported_at(name: str) -> Path | None:
     if folder.is_export(Path(name)):
         return Path(name)
     if name.startswith(".") or ("/" in name and not name.lower().startswith(("evalrun/", "evaluationrun"))):
-        raise ProctorError("BadExport", f"{name} is not a folder that `proctor export` wrote")
+        raise UserError(f"{name} is not a folder that `proctor export` wrote")
     return None
 
 

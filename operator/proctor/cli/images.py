@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli.output.text import harmless
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 if TYPE_CHECKING:
     from proctor.benchmarks.task_folder.builds import Build
@@ -49,7 +49,7 @@ def build(
     A task that fails does not stop the others. Run the command again to go on where it left off.
     """
     if not _REPOSITORY.fullmatch(repository):
-        raise ProctorError("Usage", "--repository takes a lower-case image name with no tag or scheme")
+        raise UserError("--repository takes a lower-case image name with no tag or scheme")
     builds, failures = _find_builds(dataset, repository)
     replacements, engine = _replacements(base or [], builds), _choose(engine)
     for number, each in enumerate(builds, 1):
@@ -63,7 +63,7 @@ def build(
             print(*map(harmless, error.output.splitlines()[-_SHOWN_LINES:]), sep="\n", file=sys.stderr)
             failures.append(str(name))
     if failures:
-        raise ProctorError("BuildFailed", f"{len(failures)} failed: {', '.join(failures)}")
+        raise UserError(f"{len(failures)} failed: {', '.join(failures)}")
     print(f"{len(builds)} image(s) are ready. Give the Benchmark images: {{repository: {repository}}}")
 
 
@@ -77,7 +77,7 @@ def _find_builds(dataset: Path, repository: str) -> tuple[list["Build"], list[st
     for task in find_task_folders(dataset):
         try:
             builds |= {each.image: each for each in builds_of(task, repository) if each.image not in builds}
-        except ProctorError as error:
+        except UserError as error:
             print(harmless(error.message), file=sys.stderr)
             unreadable.append(str(task.relative_to(dataset)))
     return list(builds.values()), unreadable
@@ -87,10 +87,10 @@ def _replacements(pairs: list[str], builds: list["Build"]) -> dict[str, str]:
     replacements, named = {}, {image for each in builds for image in each.bases}
     for pair in pairs:
         if not (match := re.fullmatch(r"([^=\s]+)=([^=\s]+)", pair)):
-            raise ProctorError("Usage", f"--base takes OLD=NEW, and {pair!r} is not that")
+            raise UserError(f"--base takes OLD=NEW, and {pair!r} is not that")
         if match[1] not in named:
             known = ", ".join(sorted(named)[:5])
-            raise ProctorError("Usage", f"--base: no Dockerfile names {match[1]}; they name {known}")
+            raise UserError(f"--base: no Dockerfile names {match[1]}; they name {known}")
         replacements[match[1]] = match[2]
     return replacements
 
@@ -99,7 +99,7 @@ def _choose(engine: Engine | None) -> Engine:
     candidates = [engine] if engine else list(Engine)
     if installed := [each for each in candidates if shutil.which(each)]:
         return installed[0]
-    raise ProctorError("MissingProgram", f"install {' or '.join(candidates)}")
+    raise UserError(f"install {' or '.join(candidates)}")
 
 
 def _build(engine: Engine, build: "Build", replacements: dict[str, str], force: bool) -> str:

@@ -10,7 +10,7 @@ import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace
 from proctor.cli.output.text import harmless
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.wording import some_of
 
 _COLOURS = r"\x1b\[[0-9;]*m"
@@ -42,7 +42,7 @@ def logs(
         record = Record(found, read_catalog(cluster, binding.catalog_digest) if binding else None)
         record.require_started()
         if attempt > found.spec.attempts:
-            raise ProctorError("Usage", f"--attempt is at most {found.spec.attempts} in this run")
+            raise UserError(f"--attempt is at most {found.spec.attempts} in this run")
         key = AttemptKey(_task_named(task, record.tasks), attempt)
         stage = Stage.VERIFY if verify else Stage.SOLVE
         chunks = output(cluster, found, record.tasks[key.task].shared, key, stage, follow)
@@ -56,4 +56,4 @@ def _task_named(name: str, tasks: Collection[str]) -> str:
         return matches[0]
     nearest = matches or difflib.get_close_matches(name, tasks, n=1, cutoff=0)
     fault = "several tasks match" if matches else "the run has no task"
-    raise ProctorError("UnknownTask", f"{fault} {name!r}; did you mean {some_of(nearest)}?")
+    raise UserError(f"{fault} {name!r}; did you mean {some_of(nearest)}?")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 
 def report(
@@ -22,9 +22,7 @@ def report(
     from proctor.storage.atomic import replacing
 
     if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
-        raise ProctorError(
-            "Usage", f"-o takes a file that ends in .html, in a folder that exists, not {output}"
-        )
+        raise UserError(f"-o takes a file that ends in .html, in a folder that exists, not {output}")
     with finder(namespace, context, kubeconfig) as find:
         records = [find.masked_record(run) for run in runs]
         curves = [find.curves(run, record) for run, record in zip(runs, records, strict=True)]

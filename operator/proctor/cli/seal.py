@@ -7,7 +7,7 @@ import typer
 
 from proctor.cli.output.data import warn
 from proctor.cli.output.text import counted
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.sealing.sealed_secret import Address, Scope, sealed_secret
 
 SEALED_SECRET_FILE = "sealed-secret.yaml"
@@ -41,7 +41,7 @@ def seal(
     from proctor.sealing import certificate, fcref
 
     if not folder.is_dir():
-        raise ProctorError("MissingFile", f"{folder} is not a folder")
+        raise UserError(f"{folder} is not a folder")
     if (name, namespace, cert, scope) == (None, None, None, Scope.STRICT):
         password = fcref.configured_password()
         if out:
@@ -52,7 +52,7 @@ def seal(
             warn("the published password was used, so anyone can unseal this")
         return
     if not (out and name and namespace):
-        raise ProctorError("Usage", "a SealedSecret needs all of --out, --namespace and --name")
+        raise UserError("a SealedSecret needs all of --out, --namespace and --name")
     address, password = Address(namespace, name, scope), secrets.token_urlsafe(32)
     if cert is None:
         from proctor.cli.cluster.connection import connect
@@ -73,7 +73,7 @@ def _seal_task(task: Path, password: str, force: bool) -> None:
     from proctor.storage.atomic import adding_to
 
     if not (task / "tests").is_dir():
-        raise ProctorError("MissingFile", f"{task} has no tests folder; to seal a suite of tasks, give --out")
+        raise UserError(f"{task} has no tests folder; to seal a suite of tasks, give --out")
     with adding_to(task, force) as made:
         fcref.seal(task, made / fcref.ARCHIVE_NAME, password)
     print(f"Sealed {task / 'tests'} as {task / fcref.ARCHIVE_NAME}")
@@ -87,12 +87,11 @@ def _seal_suite(suite: Path, out: Path, password: str, manifest: dict[str, Any] 
     from proctor.storage.atomic import adding_to
 
     if manifest is None and (out / SEALED_SECRET_FILE).exists():
-        raise ProctorError(
-            "Exists",
+        raise UserError(
             f"{out} has a {SEALED_SECRET_FILE}; give --namespace and --name to keep the suite private",
         )
     if any(suite.resolve().is_relative_to((out / part).resolve()) for part in ("solve", "reference")):
-        raise ProctorError("Usage", f"the output in {out} would replace {suite} itself; choose another --out")
+        raise UserError(f"the output in {out} would replace {suite} itself; choose another --out")
     tasks = find_tasks(suite)
     with adding_to(out, force) as made:
         publish(suite_name(suite), tasks, made, lambda task, archive: fcref.seal(task, archive, password))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace, Output
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 
 def tasks(
@@ -33,7 +33,7 @@ def tasks(
 
     spec, its_namespace = read_run_manifest(run) if run else (None, None)
     if not (name := benchmark or (spec and spec.benchmark_ref.name)):
-        raise ProctorError("Usage", "name a Benchmark, or give a run's manifest with -f")
+        raise UserError("name a Benchmark, or give a run's manifest with -f")
     with connect(namespace or its_namespace, context, kubeconfig) as cluster:
         found, catalog = read_benchmark(cluster, name)
     rows, obstacle = preview(spec, found, catalog) if spec else (listing(catalog), None)

@@ -17,6 +17,7 @@ def unseal(
 
     The password is FRONTIER_REFERENCE_PASSWORD, or else the published one.
     """
+    from proctor.reasons import Reason
     from proctor.sealing import fcref
     from proctor.storage.atomic import adding_to
 
@@ -24,6 +25,6 @@ def unseal(
         try:
             fcref.unseal(sealed, folder, fcref.configured_password())
         except ProctorError as error:
-            cure = f"; check {fcref.PASSWORD_VARIABLE}" if error.reason == "WrongPassword" else ""
+            cure = f"; check {fcref.PASSWORD_VARIABLE}" if error.reason == Reason.WRONG_PASSWORD else ""
             raise ProctorError(error.reason, f"{archive}: {error}{cure}") from error
     print(f"Unsealed {archive} into {into}")

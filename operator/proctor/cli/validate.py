@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli.output.text import counted, one_line
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 
 def validate(
@@ -25,7 +25,7 @@ def _validate(file: Path) -> bool:
 
     try:
         documents = read_objects(file)
-    except ProctorError as error:
+    except UserError as error:
         print(one_line(error.message))
         return False
     ours, valid = [document for document in documents if resources.is_ours(document)], bool(documents)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli.options import Context, Kubeconfig, Namespace
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 if TYPE_CHECKING:
     from proctor.api.run import RunStatus
@@ -47,7 +47,7 @@ def _floor(text: str) -> tuple[str, float]:
             return name.strip(), least
     except ValueError:
         pass
-    raise ProctorError("Usage", f"--fail-under takes METRIC=VALUE, such as score=60, and not {text!r}")
+    raise UserError(f"--fail-under takes METRIC=VALUE, such as score=60, and not {text!r}")
 
 
 def _checking_names(sights: Iterator["Sight"], floors: list[tuple[str, float]]) -> Iterator["Sight"]:
@@ -55,7 +55,7 @@ def _checking_names(sights: Iterator["Sight"], floors: list[tuple[str, float]]) 
     for sight in sights:
         known = sorted(sight.run.status.metrics | sight.run.status.metric_labels)
         if known and (wrong := [name for name, _ in floors if name not in known]):
-            raise ProctorError("Usage", f"--fail-under: the run has no {wrong[0]}; it has {', '.join(known)}")
+            raise UserError(f"--fail-under: the run has no {wrong[0]}; it has {', '.join(known)}")
         yield sight
 
 

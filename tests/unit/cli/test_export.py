@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from hack.testbed import catalogs
-from proctor.cli.cluster import reader_pod
 from proctor.cli.record import folder
-from proctor.errors import ProctorError
+from proctor.errors import UserError
+from proctor.specs.reader import reader_pod
 from proctor.steps.read import send
 from proctor.storage.archives import unpack
 from proctor.storage.store import Store
@@ -146,7 +146,7 @@ def test_the_record_is_read_back_with_its_revisions_and_departures(tmp_path):
 
 def test_a_folder_with_files_is_refused(tmp_path):
     (tmp_path / "mine").write_text("keep")
-    with pytest.raises(ProctorError, match="not an empty folder"):
+    with pytest.raises(UserError, match="not an empty folder"):
         export(record([result("a", 1.0)]), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]
 
@@ -154,7 +154,7 @@ def test_a_folder_with_files_is_refused(tmp_path):
 def test_a_hostile_submission_leaves_nothing_behind(tmp_path):
     ended = result("a", 1.0)
     store_files(tmp_path / "storage", ended.tries[0], submission={"../../../../../escaped": b"x"})
-    with pytest.raises(ProctorError, match="leads out"):
+    with pytest.raises(UserError, match="leads out"):
         export(record([ended]), tmp_path / "out", tmp_path / "storage")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out-arrivals", "storage"]
 
@@ -177,7 +177,7 @@ def test_the_reader_mounts_only_the_attempts_asked_for_and_read_only():
         "runs/old/a/attempt-1/x",
         "runs/old/b/attempt-1/x",
     ]
-    pod = reader_pod.manifest(record([result("a", 1.0)]).run, paths, [])["spec"]
+    pod = reader_pod(record([result("a", 1.0)]).run, paths, [])["spec"]
     mounts = pod["containers"][0]["volumeMounts"]
     assert [(mount["subPath"], mount["readOnly"]) for mount in mounts] == [
         (f"runs/{UID}/a/attempt-1", True),

@@ -16,7 +16,7 @@ from kubernetes.aio.config import incluster_config
 from hack.cluster.paths import BIN
 from proctor.cli.cluster import kubeconfig
 from proctor.cli.cluster.streams import StreamingClient
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from tests.support.command_line import proctor
 
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "interactiveMode": "Never"}
@@ -81,7 +81,7 @@ def test_a_pod_with_no_kubeconfig_uses_its_service_account(tmp_path, monkeypatch
     configuration, namespace = load()
     assert (configuration.host, namespace) == ("https://api.example:443", "evals")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST")
-    with pytest.raises(ProctorError, match="host/port is not set"):
+    with pytest.raises(UserError, match="host/port is not set"):
         load()
 
 
@@ -108,7 +108,7 @@ def test_a_plugin_may_give_a_certificate(tmp_path):
     ],
 )
 def test_a_plugin_that_fails_is_named_and_nothing_goes_on_without_it(tmp_path, script, settings, words):
-    with pytest.raises(ProctorError, match=words):
+    with pytest.raises(UserError, match=words):
         load(with_plugin(tmp_path, script, **settings))
 
 
@@ -124,7 +124,7 @@ def test_a_plugin_that_fails_is_named_and_nothing_goes_on_without_it(tmp_path, s
     ],
 )
 def test_a_kubeconfig_that_cannot_be_followed_is_refused_in_words(tmp_path, changes, words):
-    with pytest.raises(ProctorError, match=words):
+    with pytest.raises(UserError, match=words):
         load(write(tmp_path / "config", "a", **changes))
 
 

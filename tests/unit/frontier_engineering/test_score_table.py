@@ -13,7 +13,7 @@ from proctor.benchmarks.frontier_engineering.score_table import read_scores, sco
 from proctor.benchmarks.frontier_engineering.scoring import mean
 from proctor.benchmarks.frontier_engineering.tables import members
 from proctor.cli.main import app
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from tests.support import records
 
 DATA = Path(__file__).parents[2] / "data/frontier-engineering"
@@ -119,7 +119,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     ],
 )
 def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, content, message):
-    with pytest.raises(ProctorError, match=message):
+    with pytest.raises(UserError, match=message):
         read_scores(table(tmp_path, content))
 
 
@@ -129,7 +129,7 @@ def test_any_text_is_scored_or_refused(tmp_path_factory, pieces):
     file = table(tmp_path_factory.getbasetemp(), "".join(pieces))
     try:
         metrics = score_table(file, "v1", "2026-09").metrics
-    except ProctorError:
+    except UserError:
         return
     assert abs(metrics["score"]) <= sys.float_info.max
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from proctor.cli.cluster.connection import FORBIDDEN, NOT_FOUND
-from proctor.errors import ProctorError
+from proctor.cli.cluster.connection import ForbiddenError, NotFoundError
 
 
 class Verdict(StrEnum):
@@ -30,8 +29,6 @@ def guarded(check: str, findings: Callable[[], Iterator[Finding]]) -> list[Findi
     found: list[Finding] = []
     try:
         found += findings()
-    except ProctorError as error:
-        if error.reason not in (FORBIDDEN, NOT_FOUND):
-            raise
+    except (ForbiddenError, NotFoundError) as error:
         found.append(Finding(Verdict.UNKNOWN, check, f"not checked: {error.message.partition(';')[0]}"))
     return found

@@ -6,8 +6,7 @@ from functools import partial
 
 from proctor.api.base import API_VERSION, GROUP, Json
 from proctor.cli.checkup import Finding, Verdict
-from proctor.cli.cluster.connection import NOT_FOUND, Cluster
-from proctor.errors import ProctorError
+from proctor.cli.cluster.connection import Cluster, NotFoundError
 from proctor.kube.client import BENCHMARKS, PODS, RESULTS, RUNS, Kind
 from proctor.kube.pods import Pod
 from proctor.specs.operator_settings import SETTINGS_VARIABLE
@@ -35,9 +34,7 @@ _NEEDS = {
 def crds(cluster: Cluster) -> Iterator[Finding]:
     try:
         served = cluster.request("GET", f"/apis/{API_VERSION}")["resources"]
-    except ProctorError as error:
-        if error.reason != NOT_FOUND:
-            raise
+    except NotFoundError:
         served = []
     names = {resource["name"] for resource in served}
     if missing := [kind.name for kind in (BENCHMARKS, RUNS, RESULTS) if kind.plural not in names]:

@@ -14,7 +14,7 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_catalog
 from proctor.cli.output.text import counted
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.client import NODES, Kind
 from proctor.kube.nodes import Node
 from proctor.kube.resources import Benchmark, Run
@@ -99,7 +99,7 @@ def _gpu_tasks(cluster: Cluster) -> Iterator[tuple[str, int]]:
 
 
 def _gpu_conventions(cluster: Cluster) -> Json:
-    with suppress(ProctorError):  # the operator's own check says why they cannot be read
+    with suppress(UserError):  # the operator's own check says why they cannot be read
         for _, settings in operators(cluster):
             if settings["namespace"] in ("", cluster.namespace):
                 return dict(settings["gpu"])

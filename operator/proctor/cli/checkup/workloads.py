@@ -10,7 +10,7 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import Resource, parse, read_results
 from proctor.cli.output.text import counted
 from proctor.cli.record.troubles import troubles
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.client import BENCHMARKS, RUNS
 from proctor.kube.resources import Benchmark, Run
 from proctor.reasons import Reason
@@ -29,7 +29,7 @@ def manifests(cluster: Cluster) -> Iterator[Finding]:
     for body in (*cluster.items(BENCHMARKS), *cluster.items(RUNS)):
         try:
             parse(Run, body) if body["kind"] == RUNS.name else parse(Benchmark, body)
-        except ProctorError as error:
+        except UserError as error:
             yield Finding(Verdict.PROBLEM, "manifests", error.message)
 
 
@@ -76,5 +76,5 @@ def _runs(cluster: Cluster) -> list[Run]:
 
 def _readable(resource: type[Resource], bodies: list[Json]) -> Iterator[Resource]:
     for body in bodies:
-        with suppress(ProctorError):
+        with suppress(UserError):
             yield parse(resource, body)

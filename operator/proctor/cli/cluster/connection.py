@@ -14,17 +14,32 @@ import aiohttp
 from proctor.api.base import Json
 from proctor.cli.cluster import kubeconfig as credentials
 from proctor.cli.cluster.streams import StreamingClient
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.client import ApiError, Kind
 
 T = TypeVar("T")
 
-UNREACHABLE, FORBIDDEN, NOT_FOUND = "Unreachable", "Forbidden", "NotFound"
 _BUSY_RETRIES = 10  # as kubectl has
 
 
+class UnreachableError(UserError):
+    """It may pass by itself."""
+
+
+class UnauthorizedError(UserError):
+    pass
+
+
+class ForbiddenError(UserError):
+    pass
+
+
+class NotFoundError(UserError):
+    pass
+
+
 class Cluster:
-    """Every failure is a ProctorError."""
+    """Every failure is a UserError."""
 
     def __init__(
         self, runner: asyncio.Runner, namespace: str | None, context: str | None, kubeconfig: Path | None
@@ -45,7 +60,7 @@ class Cluster:
         names = [item["metadata"]["name"] for item in self.items(kind)]
         nearest = difflib.get_close_matches(name, names, n=3, cutoff=0)
         hint = f"did you mean {' or '.join(nearest)}?" if names else "it has none, so check -n and --context"
-        raise ProctorError(NOT_FOUND, f"there is no {kind.name} {name} in namespace {self.namespace}; {hint}")
+        raise NotFoundError(f"there is no {kind.name} {name} in namespace {self.namespace}; {hint}")
 
     def items(self, kind: Kind, *, everywhere: bool = False, **query: str) -> list[Json]:
         return self.ask(
@@ -68,11 +83,8 @@ class Cluster:
     def ask(self, question: Callable[[], Awaitable[T]]) -> T:
         try:
             return self._wait(_patiently(question))
-        except ProctorError as error:
-            if error.reason != "Unauthorized":
-                raise
-        # A cloud's token lasts minutes, and `watch` for days.
-        self.close()
+        except UnauthorizedError:  # a cloud's token lasts minutes, and `watch` for days
+            self.close()
         self.client = StreamingClient(self._runner.run(credentials.load(*self._login))[0])
         return self._wait(_patiently(question))
 
@@ -92,23 +104,21 @@ class Cluster:
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "no answer"
             message = f"cannot reach the cluster at {self.host}: {cause}; check --context and the network"
-            raise ProctorError(UNREACHABLE, message) from error
+            raise UnreachableError(message) from error
         except json.JSONDecodeError as error:  # a proxy's login page, for instance
             message = f"{self.host} does not answer as Kubernetes does; check --context and the network"
-            raise ProctorError(UNREACHABLE, message) from error
+            raise UnreachableError(message) from error
 
-    def _refusal(self, status: int, message: str) -> ProctorError:
+    def _refusal(self, status: int, message: str) -> UserError:
         match status:
             case HTTPStatus.UNAUTHORIZED:
-                return ProctorError("Unauthorized", f"{self.host} refuses your credentials; log in again")
+                return UnauthorizedError(f"{self.host} refuses your credentials; log in again")
             case HTTPStatus.FORBIDDEN:
-                return ProctorError(FORBIDDEN, f"{message}; `proctor doctor` lists what you may not do")
+                return ForbiddenError(f"{message}; `proctor doctor` lists what you may not do")
             case HTTPStatus.NOT_FOUND if "page not found" in message or "could not find" in message:
-                return ProctorError(NOT_FOUND, f"Proctor is not installed at {self.host}; install its chart")
+                return NotFoundError(f"Proctor is not installed at {self.host}; install its chart")
         passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
-        return ProctorError(
-            UNREACHABLE if passing else "ApiRefused", f"{self.host} answers {status}: {message}"
-        )
+        return (UnreachableError if passing else UserError)(f"{self.host} answers {status}: {message}")
 
 
 @contextmanager

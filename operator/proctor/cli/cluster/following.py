@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.activity import TaskPod, task_pods
-from proctor.cli.cluster.connection import UNREACHABLE, Cluster
+from proctor.cli.cluster.connection import Cluster, UnreachableError
 from proctor.cli.cluster.runs import read_results, read_run
 from proctor.cli.output.data import warn
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.resources import Run
 
 _PATIENCE_SECONDS = 900  # with a control plane that is being upgraded, or a laptop's network
@@ -29,8 +29,8 @@ def follow(cluster: Cluster, name: str) -> Iterator[Sight]:
         time.sleep(1 + len(sight.pods) / 20)
         try:
             sight, lost_at = _look(cluster, read_run(cluster, name), sight), None
-        except ProctorError as error:
-            if error.reason != UNREACHABLE or (lost_at and time.monotonic() - lost_at > _PATIENCE_SECONDS):
+        except UnreachableError as error:
+            if lost_at and time.monotonic() - lost_at > _PATIENCE_SECONDS:
                 raise
             if not lost_at:
                 lost_at = time.monotonic()
@@ -40,7 +40,7 @@ def follow(cluster: Cluster, name: str) -> Iterator[Sight]:
 
 def _look(cluster: Cluster, run: Run, last: Sight | None) -> Sight:
     if last and last.run.owner.uid != run.owner.uid:
-        raise ProctorError("Replaced", f"run {run.owner.name} was deleted and applied again; watch it anew")
+        raise UserError(f"run {run.owner.name} was deleted and applied again; watch it anew")
     results = last.results if last else []
     if _unscored(run) != (_unscored(last.run) if last else 0):
         results = read_results(cluster, run)

@@ -17,7 +17,7 @@ from kubernetes.aio import config
 from kubernetes.aio.client import Configuration
 
 from proctor.api.base import Json
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -41,7 +41,7 @@ def in_use(kubeconfig: Path | None, context: str | None) -> Json:
     """A kubeconfig with only the context in use, and with the credentials that its plugin has given."""
     if not (files := _files(kubeconfig)):
         cure = "check --kubeconfig and KUBECONFIG"
-        raise ProctorError("NoCluster", f"there is no kubeconfig at {_named(kubeconfig)}; {cure}")
+        raise UserError(f"there is no kubeconfig at {_named(kubeconfig)}; {cure}")
     with _explained(kubeconfig):
         documents = {file: _read(file) for file in files}
         names = (context, *(document.get("current-context") for document in documents.values()))
@@ -110,10 +110,10 @@ def _ask_plugin(plugin: Json) -> Json:
     except OSError as error:
         hint = plugin.get("installHint") or "Install it."
         message = f"the credential plugin {command[0]} cannot be run: {error.strerror}. {hint}"
-        raise ProctorError("NoCredentials", message) from error
+        raise UserError(message) from error
     except (subprocess.CalledProcessError, ValueError, KeyError) as error:
         message = f"the credential plugin {command[0]} gave no credentials; log in again"
-        raise ProctorError("NoCredentials", message) from error
+        raise UserError(message) from error
     pems = {
         name: base64.b64encode(status[key].encode()) for key, name in _PEM_FIELDS.items() if key in status
     }
@@ -126,4 +126,4 @@ def _explained(kubeconfig: Path | None) -> Iterator[None]:
         yield
     except (config.ConfigException, yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError) as error:
         message = f"{_named(kubeconfig)} cannot be used: {error}; see `kubectl config get-contexts`"
-        raise ProctorError("NoCluster", message) from error
+        raise UserError(message) from error

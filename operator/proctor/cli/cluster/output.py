@@ -15,7 +15,7 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_run
 from proctor.cli.cluster.stored import fetch
 from proctor.cli.record.troubles import troubles
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.inside import paths
 from proctor.kube.client import JOBS, PODS
 from proctor.kube.jobs import Job
@@ -42,7 +42,7 @@ def output(
         if not follow:
             causes = [f"{trouble.reason}: {trouble.message}" for trouble in troubles(run, [])]
             cause = f" ({causes[0]})" if causes else ""
-            raise ProctorError("NotStarted", f"{_who(key, stage)} is not running{cause}; -f waits for it")
+            raise UserError(f"{_who(key, stage)} is not running{cause}; -f waits for it")
         time.sleep(1)
         run = read_run(cluster, run.owner.name)
 
@@ -73,7 +73,7 @@ def _stored(
             fetch(cluster, run, {stored: file}, Path(scratch))
         if not file.is_file():
             cause = f"{tries[-1].reason}: {tries[-1].message}" if tries else "the attempt never started"
-            raise ProctorError("NoOutput", f"there is no output of {_who(key, stage)}; {cause}")
+            raise UserError(f"there is no output of {_who(key, stage)}; {cause}")
         with file.open("rb") as content:
             yield from iter(lambda: content.read(1 << 16), b"")
 

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 from proctor.api import labels
 from proctor.api.base import Json
 from proctor.api.plan import ReadPlan
-from proctor.cli.cluster.connection import FORBIDDEN, Cluster
-from proctor.errors import ProctorError
+from proctor.cli.cluster.connection import Cluster, ForbiddenError
+from proctor.errors import UserError
 from proctor.kube.client import JOBS, PODS
 from proctor.kube.events import latest_warnings
 from proctor.kube.pods import Pod
@@ -43,9 +43,7 @@ def _pull_secrets(cluster: Cluster) -> list[Json]:
     """Those that the chart gives to the step image, as an index Job shows them."""
     try:
         jobs = cluster.items(JOBS, labelSelector=f"{labels.ROLE}=index")
-    except ProctorError as error:
-        if error.reason != FORBIDDEN:
-            raise
+    except ForbiddenError:
         return []
     return next((job["spec"]["template"]["spec"].get("imagePullSecrets", []) for job in jobs), [])
 
@@ -58,7 +56,7 @@ def _running(cluster: Cluster, pod: Json) -> Iterator[str]:
         _await_start(cluster, name)
         yield name
     finally:
-        with suppress(ProctorError):  # it may never have been made, and otherwise it has its deadline
+        with suppress(UserError):  # it may never have been made, and otherwise it has its deadline
             cluster.request("DELETE", PODS.path(cluster.namespace, name))
 
 
@@ -69,7 +67,7 @@ def _await_start(cluster: Cluster, name: str) -> None:
         hopeless = pod.ended or container.reason not in ("", "ContainerCreating", "PodInitializing")
         if hopeless or time.monotonic() > deadline or "not found" in (pod.unschedulable or ""):
             cause = container.message or pod.unschedulable or pod.message or _hint(cluster, pod)
-            raise ProctorError("ReadFailed", f"the Pod that reads the stored files did not start: {cause}")
+            raise UserError(f"the Pod that reads the stored files did not start: {cause}")
         time.sleep(0.25)
 
 

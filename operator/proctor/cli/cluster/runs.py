@@ -10,12 +10,11 @@ from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.catalogs import Catalogs
 from proctor.kube.client import BENCHMARKS, RESULTS, RUNS
 from proctor.kube.metadata import version_of
 from proctor.kube.resources import Benchmark, Run
-from proctor.reasons import Reason
 
 Resource = TypeVar("Resource", Benchmark, Run)
 
@@ -27,7 +26,7 @@ def parse(resource: type[Resource], body: Json) -> Resource:
         newer = "its status is from a later Proctor; upgrade this command"
         cause = bad_field(error) if error.title.endswith("Spec") else newer
         name = f"{body['kind']} {body['metadata']['name']}"
-        raise ProctorError(Reason.INVALID_SPEC, f"{name} cannot be read: {cause}") from error
+        raise UserError(f"{name} cannot be read: {cause}") from error
 
 
 def read_run(cluster: Cluster, name: str) -> Run:
@@ -39,7 +38,7 @@ def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
     if not benchmark.status.catalog:
         causes = (f"{condition.reason}: {condition.message}" for condition in benchmark.status.conditions)
         cause = next(causes, "the operator has not seen it; try `proctor doctor`")
-        raise ProctorError("BenchmarkNotReady", f"Benchmark {name} has no catalog yet: {cause}")
+        raise UserError(f"Benchmark {name} has no catalog yet: {cause}")
     return benchmark, read_catalog(cluster, benchmark.status.catalog.digest)
 
 
@@ -62,4 +61,4 @@ def read_catalog(cluster: Cluster, digest: str) -> Catalog:
     if catalog := cluster.ask(lambda: Catalogs(cluster.client).load(cluster.namespace, digest)):
         return catalog
     cure = f"annotate the Benchmark with {labels.REINDEX} to make them again"
-    raise ProctorError("CatalogMissing", f"the ConfigMaps of catalog {digest} are gone; {cure}")
+    raise UserError(f"the ConfigMaps of catalog {digest} are gone; {cure}")

@@ -11,6 +11,7 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.output.data import warn
 from proctor.errors import ProctorError
 from proctor.kube.resources import Run
+from proctor.reasons import Reason
 from proctor.storage.store import Store
 
 
@@ -50,7 +51,7 @@ def _download(bucket: S3, paths: list[str], into: Path) -> bool:
                 with store.open(path, "rb") as source, target.open("wb") as copy:
                     shutil.copyfileobj(source, copy)
     except ProctorError as error:
-        if error.reason != "StorageUnavailable":
+        if error.reason != Reason.STORAGE_UNAVAILABLE:
             raise
         warn(f"reading through a Pod, since your AWS credentials fail: {error}")
         return False

@@ -6,7 +6,7 @@ from typing import Any
 
 import aiohttp
 
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.client import ApiError, Client
 
 _STDIN, _STDOUT = b"\0", b"\1"
@@ -36,7 +36,7 @@ class StreamingClient(Client):
                 elif message.data[1:]:
                     yield message.data[1:]
         cause = complaints.decode(errors="replace").partition("\n")[0] or "the connection was lost"
-        raise ProctorError("ReadFailed", f"the stored files could not be read: {cause}")
+        raise UserError(f"the stored files could not be read: {cause}")
 
     async def _session(self) -> aiohttp.ClientSession:
         bearer = (await self._configuration.auth_settings()).get("BearerToken")

@@ -10,7 +10,7 @@ from proctor.api.run import RunSpec
 from proctor.api.selection import select
 from proctor.cli.manifests import resources
 from proctor.cli.manifests.reading import read_objects
-from proctor.errors import ProctorError
+from proctor.errors import ProctorError, UserError
 from proctor.kube.resources import Benchmark
 from proctor.specs import effective_settings
 
@@ -21,9 +21,9 @@ def read_run_manifest(file: Path) -> tuple[RunSpec, str | None]:
         item for item in read_objects(file) if isinstance(item, dict) and item.get("kind") == "EvaluationRun"
     ]
     if len(runs) != 1:
-        raise ProctorError("InvalidManifest", f"{file} has {len(runs)} EvaluationRuns; give a file with one")
+        raise UserError(f"{file} has {len(runs)} EvaluationRuns; give a file with one")
     if found := resources.check(runs[0]):
-        raise ProctorError("InvalidManifest", f"{file}: {found[0]}")
+        raise UserError(f"{file}: {found[0]}")
     return RunSpec.model_validate(resources.as_applied(runs[0]["spec"])), runs[0]["metadata"].get("namespace")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 
 MAX_BYTES = 3 << 20  # the API server takes no larger request
 _MAX_VALUES = 1_000_000  # aliases can make a small file endless
@@ -62,5 +62,5 @@ def _is_endless(documents: list[Any]) -> bool:
     return False
 
 
-def _refuse(message: str) -> ProctorError:
-    return ProctorError("InvalidManifest", message)
+def _refuse(message: str) -> UserError:
+    return UserError(message)

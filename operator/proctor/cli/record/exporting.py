@@ -9,7 +9,7 @@ from proctor.cli.record import folder as layout
 from proctor.cli.record import trials
 from proctor.cli.record.masking import Secrets
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.storage.atomic import adding_to
 
 Fetch = Callable[[Mapping[str, Path], Path], None]  # stored paths with their places, and a scratch folder
@@ -18,7 +18,7 @@ Fetch = Callable[[Mapping[str, Path], Path], None]  # stored paths with their pl
 def write_export(record: Record, home: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
     """Writes all of the folder or nothing. Returns a line for each submission that is left out."""
     if home.exists() and (not home.is_dir() or any(home.iterdir())):
-        raise ProctorError("Exists", f"{home} is not an empty folder; name a new one")
+        raise UserError(f"{home} is not an empty folder; name a new one")
     exporter, secrets = benchmarks.exporter(record.catalog.format), Secrets(record.run)
     record, home = secrets.hide_in_record(record), home.resolve()
     with adding_to(home, force=False) as folder:

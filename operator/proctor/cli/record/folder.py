@@ -10,7 +10,7 @@ from proctor.api.base import API_VERSION, Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.resources import Run
 from proctor.storage.layout import file_name
 
@@ -73,7 +73,7 @@ def read(folder: Path) -> Record:
         )
     except (OSError, ValueError, LookupError, TypeError, RecursionError, yaml.YAMLError) as error:
         cause = str(error).partition("\n")[0]
-        raise ProctorError("BadExport", f"{place} is not as `proctor export` wrote it: {cause}") from error
+        raise UserError(f"{place} is not as `proctor export` wrote it: {cause}") from error
 
 
 def write_json(file: Path, document: object) -> None:

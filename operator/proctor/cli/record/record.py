@@ -8,7 +8,7 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.result import ResultSpec
 from proctor.api.selection import select
 from proctor.benchmarks.interface import Graded, Scoreboard
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.kube.resources import Run
 
 
@@ -29,7 +29,7 @@ class Record:
     def require_started(self) -> Catalog:
         if not self.bound_catalog:
             cause = ": ".join(headline(self.run))
-            raise ProctorError("NotStarted", f"run {self.name} has not started: {cause}")
+            raise UserError(f"run {self.name} has not started: {cause}")
         return self.bound_catalog
 
     @cached_property

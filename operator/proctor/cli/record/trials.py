@@ -9,7 +9,7 @@ from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec, Try
 from proctor.cli.record.folder import trial_path, write_json
 from proctor.cli.record.record import Record
-from proctor.errors import ProctorError
+from proctor.errors import UserError
 from proctor.storage.archives import unpack
 from proctor.storage.layout import LOGS_FOLDER, SUBMISSION_FILE
 from proctor.storage.store import digest_of
@@ -48,7 +48,7 @@ def unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> 
         return f"{solved.files}/{SUBMISSION_FILE} is no longer in the storage"
     place = trial / "artifacts" / submission_path.lstrip("/")
     if ".." in Path(submission_path).parts:
-        raise ProctorError("UnsafeName", f"the catalog's path {submission_path!a} leads out of the export")
+        raise UserError(f"the catalog's path {submission_path!a} leads out of the export")
     with archive.open("rb") as stream:
         whole = solved.submission_digest in (None, digest_of(stream))
         stream.seek(0)
