@@ -1,0 +1,65 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from hack.generate.chart_values import ChartValues
+from hack.testbed.kube import key_of
+from proctor.api.attempt import Attempt
+from proctor.api.result import Try
+from proctor.api.run import RunSpec, RunStatus
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Run
+from proctor.specs.jobs import task_job
+from proctor.specs.operator_settings import OperatorSettings
+from tests.support.harbor_tasks import CLAIM, index_dataset, write_task
+from tests.support.local_pod import STEP_IMAGE, LocalNode
+
+KEYS = {"model": "made-up-model-key", "judge": "made-up-judge-key"}
+SETTINGS = OperatorSettings.model_validate(
+    {"stepImage": STEP_IMAGE, "agentImages": {}, "imagePullSecrets": [], "namespace": "", "port": 0}
+    | {"maxTaskSeries": 0, "gpu": ChartValues().gpu.to_dict()}
+)
+
+
+class Trial:
+    """One attempt at one Harbor task, whose agent and tests are shell scripts."""
+
+    def __init__(self, node):
+        self._node = node
+        self.model = node.serve(["the model"], KEYS["model"])
+        self.judge = node.serve(["the judge"], KEYS["judge"])
+
+    def solve(self, agent, toml="", test="", with_model=False, **spec):
+        write_task(self._node.folder / "tasks/t", toml, test)
+        self._catalog = index_dataset(self._node.folder)
+        verifiers = {"judge": self._endpoint("judge") | {"model": "j"}}
+        benchmark = {"format": "Harbor", "source": CLAIM, "storage": CLAIM, "verifiers": verifiers}
+        binding = {"catalogDigest": "sha256:" + "0" * 64, "metricDefinition": "", "stepImage": STEP_IMAGE}
+        spec |= {"benchmarkRef": {"name": "tasks"}, "agent": {"command": {"argv": ["sh", "-c", agent]}}}
+        spec |= {"model": self._endpoint("model") | {"name": "m"}} if with_model else {}
+        status = RunStatus(binding=binding | {"benchmark": benchmark})
+        self._run = Run(Owner("EvaluationRun", "evals", "run", "uid"), 1, RunSpec(**spec), status)
+        return self._start(Attempt(task="t", number=1))
+
+    def verify(self, digest):
+        now, files = datetime.now(UTC), str(self.stored("solve").relative_to(self._node.claim))
+        ended = {"job": "j", "reason": "AgentFinished", "created_at": now, "finished_at": now}
+        solved = Try(stage="solve", number=1, files=files, submission_digest=digest, **ended)
+        return self._start(Attempt(task="t", number=1, stage="verify", tries=[solved]))
+
+    def stored(self, stage):
+        [folder] = self._node.claim.glob(f"runs/uid/t/attempt-1/{stage}-1-*")
+        return folder
+
+    def _start(self, attempt):
+        catalog = self._catalog
+        return self._node.start(task_job(self._run, catalog, catalog.tasks[0], attempt, SETTINGS, {}))
+
+    def _endpoint(self, name):
+        return {"baseURL": f"{getattr(self, name).url}/v1", "apiKeyFrom": key_of("keys", name)}
+
+
+@pytest.fixture
+def trial(tmp_path):
+    with LocalNode(tmp_path, tmp_path / "storage", KEYS) as node:
+        yield Trial(node)
