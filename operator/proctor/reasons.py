@@ -131,6 +131,7 @@ class Reason(StrEnum):
     UNKNOWN_ENVIRONMENT = "UnknownEnvironment", _BAD_SOURCE, "Mend `images.byEnvironment`."
     CATALOG_TOO_LARGE = "CatalogTooLarge", _BAD_SOURCE, "Split the tasks among several Benchmarks."
 
+    NO_STATUS = "NoStatus", _UNBOUND, "Start or mend the operator."
     BENCHMARK_NOT_FOUND = "BenchmarkNotFound", _UNBOUND, _MEND_BENCHMARK
     BENCHMARK_FAILED = "BenchmarkFailed", _UNBOUND, _MEND_BENCHMARK
     BENCHMARK_NOT_READY = "BenchmarkNotReady", replace(_UNBOUND, benign=True), (

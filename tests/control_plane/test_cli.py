@@ -13,10 +13,11 @@ from hack.testbed.catalogs import catalog, task
 from hack.testbed.kube import eventually, key_of, resource, secret
 from hack.testbed.kubelet import fault, succeed
 from hack.testbed.scripted_site import AGENT
-from proctor.cli.cluster import reader_pod
 from proctor.cli.cluster.connection import connect
+from proctor.cli.cluster.stored_files import EXEC
 from proctor.errors import UserError
 from proctor.kube.client import PODS
+from proctor.specs.reader import READER
 from tests.support import command_line
 from tests.support.chaos.proxy import Proxy
 from tests.support.manifests import BENCHMARK, MISTAKES, RUN
@@ -150,6 +151,18 @@ def test_the_api_server_refuses_what_validate_refuses(site, tmp_path):
     assert done.stdout.split() == ["evaluationrun.proctor.dev/run", "benchmark.proctor.dev/suite"]
 
 
+def test_validate_takes_the_oddities_that_the_api_server_takes(site, tmp_path):
+    odd = {
+        "attempts": 2.0,
+        "model": None,
+        "pod": {"resources": {"limits": {"cpu": 2.0}}, "labels": {"a": None}},
+    }
+    manifest = RUN | {"metadata": {"name": "run", "generation": 1}, "spec": RUN["spec"] | odd}
+    (tmp_path / "run.yaml").write_text(yaml.safe_dump(manifest))
+    assert site.kubectl("create", "--dry-run=server", "-f", tmp_path / "run.yaml", check=False).stderr == ""
+    assert command_line.proctor("validate", tmp_path / "run.yaml").stdout.endswith(": valid\n")
+
+
 def test_the_context_gives_the_namespace_and_a_wrong_name_gets_the_nearest(site, tmp_path, monkeypatch):
     site.run("my-model")
     monkeypatch.setenv(
@@ -187,7 +200,7 @@ def test_doctor_lists_what_the_user_may_not_do(site, tmp_path):
     assert "unknown GPUs: not checked" in done.stdout
     assert "is forbidden" in command_line.proctor("results", "run", *limited).stderr
     with connect(site.namespace, None, limited[1]) as cluster, pytest.raises(UserError, match="pods/exec"):
-        next(cluster.stream(cluster.client.execute(PODS.path(site.namespace, "any", reader_pod.EXEC), b"")))
+        next(cluster.stream(cluster.client.execute(PODS.path(site.namespace, "any", EXEC), b"")))
 
 
 def test_a_plugins_token_is_asked_for_again_once_it_is_refused(site, tmp_path):
@@ -226,9 +239,9 @@ def test_a_busy_api_server_is_asked_again(site, control_plane, tmp_path):
 
 
 def test_the_reader_is_named_among_the_containers_that_a_webhook_may_add(site):
-    containers = [{"name": name, "image": "unused"} for name in ("mesh", reader_pod.ROLE)]
+    containers = [{"name": name, "image": "unused"} for name in ("mesh", READER)]
     spec = {"containers": containers, "nodeSelector": {"no": "node"}}
     site.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "reader"}, "spec": spec})
     next_check = pytest.raises(UserError, match="does not have a host assigned")
     with connect(site.namespace, None, site.kubeconfig) as cluster, next_check:
-        cluster.request("GET", PODS.path(site.namespace, "reader", reader_pod.EXEC))
+        cluster.request("GET", PODS.path(site.namespace, "reader", EXEC))

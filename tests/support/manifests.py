@@ -55,6 +55,13 @@ MISTAKES = [
         "set exactly one of cidr, namespace",
     ),
     (_run(pod={"resources": {"limits": {"memory": "4GB"}}}), "spec.pod.resources.limits.memory: '4GB'"),
+    (_run(pod={"resources": {"limits": {"cpu": 0}}}), "spec.pod.resources.limits.cpu: must be at least 1"),
+    (
+        _run(pod={"resources": {"limits": {"cpu": 0.5}}}),
+        "limits.cpu: must be text, not 0.5; put it in quotes",
+    ),
+    (_run(paralelism=None), "spec.paralelism: unknown field"),
+    (_run(continue_from={"run": "a"}), "spec.continue_from: unknown field; did you mean continueFrom?"),
     (RUN | {"metadata": {"name": "My_Run"}}, "metadata.name: 'My_Run' does not match"),
     (RUN | {"metadata": {"name": "n" * 64}}, "metadata.name: has 64 characters"),
     (RUN | {"kind": "EvalRun"}, "did you mean EvaluationRun?"),

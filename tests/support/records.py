@@ -10,8 +10,8 @@ from hack.testbed import catalogs
 from hack.testbed.scripted_site import AGENT, CLAIM
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunStatus
-from proctor.cli.record.exporting import write_export
-from proctor.cli.record.record import Record
+from proctor.cli.export import write_export
+from proctor.cli.record import RunRecord
 from proctor.kube.resources import Run
 from proctor.steps.read import send
 from proctor.storage.archives import unpack
@@ -49,7 +49,7 @@ def record(results, catalog=None, name="run", departures=(), **spec):
         "spec": {"benchmarkRef": {"name": "suite"}, "agent": AGENT} | spec,
         "status": {"binding": binding},
     }
-    made = Record(Run.of(body), catalog, results)
+    made = RunRecord(Run.of(body), catalog, results)
     made = replace(made, results=[ended for ended in results if ended.task in made.tasks])
     board, selected = made.rescored(), len(made.tasks)
     reason = "Final" if board.final else "NotFinal"

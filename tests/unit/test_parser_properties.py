@@ -1,5 +1,6 @@
 """Whatever a parser is given, it answers with a usable value or with its own kind of refusal."""
 
+import hashlib
 import io
 import json
 import math
@@ -185,14 +186,35 @@ def test_any_account_files_give_numbers_or_an_unknown_user(folder, passwd, group
         assert min(account.uid, account.gid, *account.groups) >= 0
 
 
-PACKED = PackedCatalog.of(catalog(3))
+# Its ids do not compress, so it takes several lines of a log.
+CATALOG = catalog([hashlib.sha256(bytes([number])).hexdigest() for number in range(256)])
+PACKED = PackedCatalog.of(CATALOG)
+LINES = PACKED.log_lines()
+CHATTER = made_of(" proctor-catalog ", "\n", "\r", "A", "=")
 
 
 @seeded
-@given(st.integers(0, 600), made_of("proctor-catalog ", "\n", "A", "="))
-def test_a_log_that_is_cut_or_spoilt_gives_the_whole_catalog_or_none(length, noise):
-    found = PackedCatalog.from_log("\n".join(PACKED.log_lines())[:length] + noise)
-    assert not found.matches(PACKED.digest) or found.unpack() == PACKED.unpack()
+@given(st.lists(CHATTER, min_size=len(LINES), max_size=len(LINES)))
+def test_a_catalog_is_found_whole_among_any_other_lines_of_a_log(chatter):
+    assert len(LINES) > 1
+    found = PackedCatalog.from_log(
+        "".join(f"{other}\n{line}\n" for other, line in zip(chatter, LINES, strict=True))
+    )
+    assert found.matches(PACKED.digest)
+    assert found.unpack() == CATALOG
+
+
+@seeded
+@given(st.integers(0, len("\n".join(LINES)) - 1), st.booleans())
+@example(len(LINES[0]), False)
+def test_a_log_that_has_lost_its_start_or_its_end_never_passes_for_the_catalog(cut, rotated):
+    log = "\n".join(LINES)
+    assert not PackedCatalog.from_log(log[cut + 1 :] if rotated else log[:cut]).matches(PACKED.digest)
+
+
+def test_a_whole_log_of_another_catalog_does_not_pass_for_this_one():
+    log = "\n".join(PackedCatalog.of(catalog(3)).log_lines())
+    assert not PackedCatalog.from_log(log).matches(PACKED.digest)
 
 
 @settings(seeded, max_examples=30)

@@ -19,16 +19,10 @@ from proctor.api.base import (
 
 Seconds = Annotated[int, Field(ge=1, le=30 * 24 * 3600)]
 Window = Annotated[int, Field(ge=1, le=1000)]
-Quantity = Annotated[
-    str | int,
-    Field(
-        json_schema_extra={
-            "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$",
-            "maxLength": 32,
-            "minimum": 1,
-        }
-    ),
-]
+Quantity = (
+    Annotated[str, Field(max_length=32, pattern=r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$")]
+    | Annotated[int, Field(ge=1)]
+)
 
 
 def _is_network(text: str) -> bool:

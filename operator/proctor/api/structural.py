@@ -45,5 +45,6 @@ class _Converter:
         if len(choices) == 1:
             return self._flatten(choices[0]) | own
         if {choice.get("type") for choice in choices} == {"string", "integer"}:
-            return {"x-kubernetes-int-or-string": True} | own
+            limits = {key: value for choice in choices for key, value in choice.items() if key != "type"}
+            return {"x-kubernetes-int-or-string": True} | dict(sorted(limits.items())) | own
         return (_ANYTHING if choices else {}) | own

@@ -132,7 +132,7 @@ class Aggregator(Protocol):
 
 
 @dataclass(frozen=True)
-class Examined:
+class ExportedRun:
     """A run, ended or not. Each selected task has an entry per attempt: None until it ends."""
 
     uid: str
@@ -143,7 +143,7 @@ class Examined:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class LeaderboardEntry:
     model: str
     agent: str
     metrics: dict[str, float]  # named as in a run's status, the ranking one first
@@ -154,7 +154,7 @@ class Leaderboard:
     """Published results, best first."""
 
     title: str
-    entrants: list[Entrant]
+    entries: list[LeaderboardEntry]
     caveats: list[str]  # how their rules and settings differ from a run's
     same_tasks: bool  # as the catalog's, so that a run can be ranked among them
 
@@ -171,7 +171,7 @@ class Exporter(Protocol):
         The folder is empty unless the user asked for the verifier's logs.
         """
 
-    def write_summary(self, examined: Examined, folder: Path, home: Path) -> None:
+    def write_summary(self, exported: ExportedRun, folder: Path, home: Path) -> None:
         """Adds the benchmark's own summary files to a folder of trials, which is then moved to `home`."""
 
     def leaderboard(self, catalog: Catalog) -> Leaderboard | None: ...

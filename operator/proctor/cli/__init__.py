@@ -1,1 +1,1 @@
-"""The `proctor` command. Each command imports what it needs when it runs, so that it starts quickly."""
+"""The `proctor` command. commands/ declares each command, and the module of its name does the work."""

@@ -1,40 +1,182 @@
-"""`proctor export`."""
+"""`proctor export`: writes a run as a folder that needs no cluster, each attempt in Harbor's trial layout."""
 
+import uuid
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from proctor import benchmarks
+from proctor.api.base import Json
+from proctor.api.report import Outcome, Stage
+from proctor.api.result import ResultSpec, Try
+from proctor.benchmarks.interface import ExportedRun
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import read_record
+from proctor.cli.cluster.stored_files import fetch
+from proctor.cli.export_folder import last_try, trial_path, write_json, write_record
+from proctor.cli.masking import SecretMask
+from proctor.cli.output import counted, warn
+from proctor.cli.record import RunRecord
+from proctor.cli.results import warn_unless_final
+from proctor.errors import UserError
+from proctor.storage.archives import unpack
+from proctor.storage.atomic import adding_to
+from proctor.storage.layout import LOGS_FOLDER, SUBMISSION_FILE
+from proctor.storage.store import digest_of
 
-from proctor.cli.options import Context, Kubeconfig, Namespace
-from proctor.cli.output.data import warn
-from proctor.cli.output.text import counted
+Fetch = Callable[[Mapping[str, Path], Path], None]  # stored paths with their places, and a scratch folder
+
+_AGENT_LOGS = {"agent": "agent", "artifacts": "artifacts/logs/artifacts"}  # and their places in a trial
 
 
-def export(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's name.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    diagnostics: Annotated[
-        bool, typer.Option("--diagnostics", help="Add the verifiers' logs, which can reveal answers.")
-    ] = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Copy a run's summary, attempts and provenance to a folder."""
-    from proctor.cli.cluster.connection import connect
-    from proctor.cli.cluster.runs import read_record, read_run
-    from proctor.cli.cluster.stored import fetch
-    from proctor.cli.record.exporting import write_export
-    from proctor.cli.record.troubles import why_not_final
-
-    with connect(namespace, context, kubeconfig) as cluster:
-        record = read_record(cluster, read_run(cluster, run))
-        losses = write_export(record, folder, partial(fetch, cluster, record.run), diagnostics)
-    for loss in losses:
+def export_run(cluster: Cluster, name: str, folder: Path, diagnostics: bool) -> None:
+    record = read_record(cluster, name)
+    for loss in write_export(record, folder, partial(fetch, cluster, record.run), diagnostics):
         warn(f"{loss}, and is left out")
-    if not record.run.status.final:
-        warn(f"the run is {why_not_final(record)}")
+    warn_unless_final(record)
     if diagnostics:
         warn("the verifiers' logs can reveal answers; do not publish them")
     print(f"Exported {counted(len(record.results), 'attempt')} of {record.name} to {folder}")
+
+
+def write_export(record: RunRecord, home: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
+    """Writes all of the folder or nothing. Returns a line for each submission that is left out."""
+    if home.exists() and (not home.is_dir() or any(home.iterdir())):
+        raise UserError(f"{home} is not an empty folder; name a new one")
+    exporter, mask = benchmarks.exporter(record.catalog.format), SecretMask(record.run)
+    record, home = mask.hide_in_record(record), home.resolve()
+    with adding_to(home, force=False) as folder:
+        losses = _copy_files(record, folder, fetch, diagnostics)
+        mask.hide_in_files(folder)
+        for result in record.results:
+            rewards = exporter.write_verdict(result, folder / trial_path(record, result))
+            _describe_trial(record, result, rewards, folder, home)
+        run = record.run
+        exported = ExportedRun(run.owner.uid, run.spec, run.status, record.catalog, record.attempts)
+        exporter.write_summary(exported, folder, home)
+        write_record(record, folder, {"verifierDiagnostics": diagnostics, "leftOut": losses})
+    return losses
+
+
+def _copy_files(record: RunRecord, folder: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
+    places = [(result, folder / trial_path(record, result)) for result in record.results]
+    wanted: dict[str, Path] = {}
+    for result, trial in places:
+        wanted |= _stored_files(record, result, trial, diagnostics)
+    fetch(wanted, folder)
+    losses = []
+    for result, trial in places:
+        for part in ("agent", "verifier", "artifacts"):
+            if not (trial / part).is_dir():
+                (trial / part).unlink(missing_ok=True)  # a task may have put a file in its folder's place
+                (trial / part).mkdir(parents=True)
+        if loss := _unpack_submission(result, trial, record.tasks[result.task].submission_path):
+            losses.append(loss)
+    return losses
+
+
+def _stored_files(record: RunRecord, result: ResultSpec, trial: Path, diagnostics: bool) -> dict[str, Path]:
+    """Stored paths, and their places in the trial. An inherited try's are in an earlier run's folder."""
+    wanted, task = {}, record.tasks[result.task]
+    kept = benchmarks.exporter(record.catalog.format).DIAGNOSTICS
+    for past in result.tries:
+        if not past.files:
+            continue
+        place = trial if past is last_try(result, past.stage) else trial / "tries" / Path(past.files).name
+        logs = _AGENT_LOGS if past.stage is Stage.SOLVE else {}
+        if diagnostics and (past.stage is Stage.VERIFY or task.shared):
+            logs = logs | {"verifier": "verifier"} | {name: f"verifier/{name}" for name in kept}
+        for stored, local in logs.items():
+            wanted[f"{past.files}/{LOGS_FOLDER}/{stored}"] = place / local
+        if past is _submitting_try(result):
+            wanted[f"{past.files}/{SUBMISSION_FILE}"] = trial / SUBMISSION_FILE
+    return wanted
+
+
+def _unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> str | None:
+    """Says what is wrong with a submission that cannot be given."""
+    solved, archive = _submitting_try(result), trial / SUBMISSION_FILE
+    if not solved:
+        return None
+    if not archive.is_file():
+        return f"{solved.files}/{SUBMISSION_FILE} is no longer in the storage"
+    place = trial / "artifacts" / submission_path.lstrip("/")
+    if ".." in Path(submission_path).parts:
+        raise UserError(f"the catalog's path {submission_path!a} leads out of the export")
+    with archive.open("rb") as stream:
+        whole = solved.submission_digest in (None, digest_of(stream))
+        stream.seek(0)
+        if whole:
+            unpack(stream, place)
+    archive.unlink()
+    return None if whole else f"{solved.files}/{SUBMISSION_FILE} has changed since it was graded"
+
+
+def _describe_trial(
+    record: RunRecord, result: ResultSpec, rewards: Json | None, folder: Path, home: Path
+) -> None:
+    """Writes config.json and result.json. `home` is where `folder` will be in the end."""
+    trial, task, usage = trial_path(record, result), record.tasks[result.task], result.usage
+    config = {
+        "task": {"path": result.task, "source": record.catalog.suite},
+        "trial_name": trial.name,
+        "trials_dir": str(home / trial.parent),
+        "job_id": record.run.owner.uid,
+        "agent": {"name": record.agent, "model_name": record.model},
+    }
+    failure = _failure(record, result)
+    document = {
+        "id": str(uuid.uuid5(uuid.UUID(record.run.owner.uid), str(trial))),
+        "task_name": result.task,
+        "trial_name": trial.name,
+        "trial_uri": (home / trial).as_uri(),
+        "task_id": {"path": result.task},
+        "source": record.catalog.suite,
+        "task_checksum": (task.inputs or record.run.binding.catalog_digest).removeprefix("sha256:"),
+        "config": config,
+        "agent_info": {
+            "name": record.agent,
+            "version": record.run.binding.agent_image or "unknown",
+            "model_info": {"name": record.model} if record.model else None,
+        },
+        "agent_result": {
+            "n_input_tokens": usage and usage.input_tokens,
+            "n_cache_tokens": usage and usage.cached_tokens,
+            "n_output_tokens": usage and usage.output_tokens,
+            "metadata": result.details,
+        },
+        "verifier_result": {"rewards": rewards} if rewards else None,
+        "exception_info": failure,
+        "started_at": result.tries[0].created_at.isoformat() if result.tries else None,
+        "finished_at": result.tries[-1].finished_at.isoformat() if result.tries else None,
+        "agent_execution": _span(last_try(result, Stage.SOLVE)),
+        "verifier": _span(last_try(result, Stage.VERIFY)),
+    }
+    write_json(folder / trial / "config.json", config)
+    write_json(folder / trial / "result.json", document)
+    if failure:
+        (folder / trial / "exception.txt").write_text(f"{failure['exception_message']}\n", encoding="utf-8")
+
+
+def _submitting_try(result: ResultSpec) -> Try | None:
+    past = last_try(result, Stage.SOLVE)
+    return past if past and past.files and (past.submission_digest or not past.outcome) else None
+
+
+def _failure(record: RunRecord, result: ResultSpec) -> Json | None:
+    if result.outcome is Outcome.SCORED:
+        return None
+    status = record.run.status
+    moment = result.tries[-1].finished_at if result.tries else status.completion_time or status.start_time
+    return {
+        "exception_type": result.outcome,
+        "exception_message": f"{result.reason}: {result.message}",
+        "exception_traceback": "",
+        "occurred_at": moment and moment.isoformat(),
+    }
+
+
+def _span(past: Try | None) -> Json | None:
+    if not (past and past.started_at):
+        return None
+    return {"started_at": past.started_at.isoformat(), "finished_at": past.finished_at.isoformat()}

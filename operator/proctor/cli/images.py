@@ -1,89 +1,62 @@
-"""`proctor images`."""
+"""`proctor images build`: builds each task's Dockerfile with docker or buildah."""
 
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from proctor.cli.output.text import harmless
+from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
+from proctor.benchmarks.task_folder.builds import Build, builds_of
+from proctor.benchmarks.task_folder.discovery import find_task_folders
+from proctor.cli.output import printable
 from proctor.errors import UserError
-
-if TYPE_CHECKING:
-    from proctor.benchmarks.task_folder.builds import Build
-
-app = typer.Typer(help="Build the images that tasks run in.", no_args_is_help=True)
 
 _REPOSITORY = re.compile(r"([A-Za-z0-9][-.\w]*(:\d+)?/)?[a-z0-9][-._a-z0-9]*(/[a-z0-9][-._a-z0-9]*)*")
 _SHOWN_LINES = 20
 
-
-class Engine(StrEnum):
-    DOCKER = "docker"
-    BUILDAH = "buildah"
-
-
-_INSPECT = {Engine.DOCKER: ["image", "inspect"], Engine.BUILDAH: ["inspect", "--type=image"]}
+_INSPECT = {"docker": ["image", "inspect"], "buildah": ["inspect", "--type=image"]}
 # Without these, buildah would cache no layer and drop a Dockerfile's SHELL.
-_BUILD = {Engine.DOCKER: ["build"], Engine.BUILDAH: ["build", "--layers", "--format=docker"]}
+_BUILD = {"docker": ["build"], "buildah": ["build", "--layers", "--format=docker"]}
 
 
-@app.command()
-def build(
-    dataset: Annotated[Path, typer.Argument(help="A folder of Harbor or FrontierChallenge tasks.")],
-    repository: Annotated[str, typer.Option(help="The Benchmark's images.repository.")],
-    base: Annotated[
-        list[str] | None, typer.Option(metavar="OLD=NEW", help="Use image NEW where a Dockerfile names OLD.")
-    ] = None,
-    push: Annotated[bool, typer.Option("--push", help="Push each image to the repository.")] = False,
-    engine: Annotated[Engine | None, typer.Option(help="The default is the first that is installed.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Also build the images that exist.")] = False,
+def build_images(
+    dataset: Path, repository: str, bases: list[str], engine: str | None, push: bool, force: bool
 ) -> None:
-    """Build each task's Dockerfile under the tag that the Benchmark will look for.
-
-    A task that fails does not stop the others. Run the command again to go on where it left off.
-    """
     if not _REPOSITORY.fullmatch(repository):
         raise UserError("--repository takes a lower-case image name with no tag or scheme")
     builds, failures = _find_builds(dataset, repository)
-    replacements, engine = _replacements(base or [], builds), _choose(engine)
+    replacements, engine = _replacements(bases, builds), _choose(engine)
     for number, each in enumerate(builds, 1):
         name = each.context.relative_to(dataset)
-        print(harmless(f"[{number}/{len(builds)}] {name} as {each.image}: "), end="", flush=True)
+        print(printable(f"[{number}/{len(builds)}] {name} as {each.image}: "), end="", flush=True)
         try:
             built = _build(engine, each, replacements, force)
             print(f"{built}, {_push(engine, each)}" if push else built)
         except subprocess.CalledProcessError as error:
             print("failed", flush=True)
-            print(*map(harmless, error.output.splitlines()[-_SHOWN_LINES:]), sep="\n", file=sys.stderr)
+            print(*map(printable, error.output.splitlines()[-_SHOWN_LINES:]), sep="\n", file=sys.stderr)
             failures.append(str(name))
     if failures:
         raise UserError(f"{len(failures)} failed: {', '.join(failures)}")
     print(f"{len(builds)} image(s) are ready. Give the Benchmark images: {{repository: {repository}}}")
 
 
-def _find_builds(dataset: Path, repository: str) -> tuple[list["Build"], list[str]]:
+def _find_builds(dataset: Path, repository: str) -> tuple[list[Build], list[str]]:
     """Tasks with equal folders share one image. The second list has the tasks that cannot be read."""
-    from proctor.benchmarks.task_folder.builds import builds_of
-    from proctor.benchmarks.task_folder.discovery import find_task_folders
-
     builds: dict[str, Build] = {}
     unreadable = []
     for task in find_task_folders(dataset):
         try:
             builds |= {each.image: each for each in builds_of(task, repository) if each.image not in builds}
         except UserError as error:
-            print(harmless(error.message), file=sys.stderr)
+            print(printable(error.message), file=sys.stderr)
             unreadable.append(str(task.relative_to(dataset)))
     return list(builds.values()), unreadable
 
 
-def _replacements(pairs: list[str], builds: list["Build"]) -> dict[str, str]:
+def _replacements(pairs: list[str], builds: list[Build]) -> dict[str, str]:
     replacements, named = {}, {image for each in builds for image in each.bases}
     for pair in pairs:
         if not (match := re.fullmatch(r"([^=\s]+)=([^=\s]+)", pair)):
@@ -95,14 +68,14 @@ def _replacements(pairs: list[str], builds: list["Build"]) -> dict[str, str]:
     return replacements
 
 
-def _choose(engine: Engine | None) -> Engine:
-    candidates = [engine] if engine else list(Engine)
+def _choose(engine: str | None) -> str:
+    candidates = [engine] if engine else list(_BUILD)
     if installed := [each for each in candidates if shutil.which(each)]:
         return installed[0]
     raise UserError(f"install {' or '.join(candidates)}")
 
 
-def _build(engine: Engine, build: "Build", replacements: dict[str, str], force: bool) -> str:
+def _build(engine: str, build: Build, replacements: dict[str, str], force: bool) -> str:
     if (
         not force
         and subprocess.run([engine, *_INSPECT[engine], build.image], capture_output=True).returncode == 0
@@ -119,9 +92,7 @@ def _build(engine: Engine, build: "Build", replacements: dict[str, str], force: 
     return "built"
 
 
-def _push(engine: Engine, build: "Build") -> str:
-    from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
-
+def _push(engine: str, build: Build) -> str:
     if ORCA_IMAGE in build.bases:
         return "not pushed, since ORCA's licence forbids it; load it on the nodes"
     _run(engine, "push", build.image)

@@ -6,24 +6,8 @@ import sys
 
 import typer
 
-from proctor.cli import (
-    compare,
-    doctor,
-    export,
-    images,
-    logs,
-    options,
-    report,
-    results,
-    score,
-    seal,
-    summarize,
-    tasks,
-    unseal,
-    validate,
-    watch,
-)
-from proctor.cli.output.text import harmless
+from proctor.cli.commands import runs, suites
+from proctor.cli.output import printable
 from proctor.errors import UserError
 
 app = typer.Typer(
@@ -34,21 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.callback()(options.before_the_command)
-app.command()(validate.validate)
-app.command()(tasks.tasks)
-app.command()(watch.watch)
-app.command()(results.results)
-app.command()(logs.logs)
-app.command()(compare.compare)
-app.command()(report.report)
-app.command()(export.export)
-app.command()(doctor.doctor)
-app.add_typer(images.app, name="images")
-app.add_typer(score.app, name="score")
-app.command()(seal.seal)
-app.command()(unseal.unseal)
-app.command()(summarize.summarize)
+
+app.callback()(runs.before_the_command)
+app.add_typer(runs.app)
+app.add_typer(suites.app)
 
 
 def main() -> None:
@@ -58,5 +31,5 @@ def main() -> None:
     try:
         app()
     except (UserError, OSError) as error:
-        print(f"error: {harmless(str(error))}", file=sys.stderr)
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

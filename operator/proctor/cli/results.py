@@ -1,51 +1,45 @@
-"""`proctor results`."""
+"""`proctor results`: a run's scores and attempts. The cause of any problem comes first."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+from rich.text import Text
 
-from proctor.cli.options import RUN_OR_FOLDER, Context, Kubeconfig, Namespace, Output
-
-if TYPE_CHECKING:
-    from proctor.cli.record.record import Record
+from proctor.api.report import Outcome
+from proctor.api.result import ResultSpec
+from proctor.api.run import RunPhase, RunStatus
+from proctor.cli.output import counted, duration, number, print_csv, print_json, warn
+from proctor.cli.record import Problem, RunRecord, attempt_label, problems, why_not_final
+from proctor.cli.terminal import Span, heading, line, show, table
+from proctor.kube.resources import Run
 
 _COLUMNS = (
     *("task", "attempt", "category", "outcome", "score", "reason", "message"),
     *("waitingSeconds", "solveSeconds", "verifySeconds"),
     *("inputTokens", "outputTokens", "node", "inheritedFrom"),
 )
+_PHASE_STYLES = {RunPhase.SUCCEEDED: "green", RunPhase.FAILED: "red", RunPhase.RUNNING: "cyan"}
 
 
-def results(
-    run: Annotated[str, typer.Argument(metavar="RUN", help=RUN_OR_FOLDER)],
-    output: Output = "table",
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Show a run's metrics, its tasks, and what is missing and why."""
-    from proctor.cli.finding import finder
-    from proctor.cli.output import data, terminal
-    from proctor.cli.record.troubles import troubles, why_not_final
-    from proctor.cli.views.run import results_view
-
-    with finder(namespace, context, kubeconfig) as find:
-        record = find.record(run)
+def show_results(record: RunRecord, output: str) -> None:
     if output == "table":
-        terminal.show(results_view(record))
+        show(_view(record))
     elif output == "csv":
-        data.print_csv(_COLUMNS, _rows(record))
-        if not record.run.status.final:
-            data.warn(f"the run is {why_not_final(record)}")
+        print_csv(_COLUMNS, _rows(record))
+        warn_unless_final(record)
     else:
         status = record.run.status.model_dump(
             mode="json", exclude={"binding", "conditions", "in_flight", "observed_generation"}
         )
-        problems = [vars(trouble) for trouble in troubles(record.run, record.results)]
-        data.print_json({"run": record.name, **status, "problems": problems, "results": _rows(record)})
+        found = [vars(problem) for problem in problems(record.run, record.results)]
+        print_json({"run": record.name, **status, "problems": found, "results": _rows(record)})
 
 
-def _rows(record: "Record") -> list[dict[str, Any]]:
+def warn_unless_final(record: RunRecord) -> None:
+    if not record.run.status.final:
+        warn(f"the run is {why_not_final(record)}")
+
+
+def _rows(record: RunRecord) -> list[dict[str, Any]]:
     """One for every attempt. Those that have not ended have no outcome."""
     rows = []
     for task, attempts in record.attempts.items():
@@ -59,3 +53,87 @@ def _rows(record: "Record") -> list[dict[str, Any]]:
                 row |= {name: known[name] for name in (*_COLUMNS, "details") if name in known}
             rows.append(row)
     return rows
+
+
+def _view(record: RunRecord) -> list[Text]:
+    run, status = record.run, record.run.status
+    lines = [*title(run), *problem_lines(problems(run, record.results)), Text(), *score_lines(status)]
+    if status.categories:
+        rows = [(name, number(score)) for name, score in status.categories.items()]
+        lines += [Text(), *table(["CATEGORY", "SCORE"], rows, numeric=["SCORE"])]
+    if record.tasks:
+        lines += [Text(), *_attempts(record)]
+    if status.departures:
+        lines += heading("Departures from the official settings")
+        lines += [line((f"  {item.type}: ", "yellow"), item.message) for item in status.departures]
+    if status.notes:
+        lines += [Text(), *(line((note, "dim")) for note in status.notes)]
+    return lines
+
+
+def title(run: Run) -> list[Text]:
+    status, who = run.status, RunRecord(run)
+    facts = [f"benchmark {run.spec.benchmark_ref.name}", f"agent {who.agent}"]
+    facts += [f"model {who.model}"] if who.model else []
+    facts += [counted(status.usage.tokens, "token")] if status.usage else []
+    phase = (f"  {status.phase}", f"bold {_PHASE_STYLES.get(status.phase, 'yellow')}")
+    progress = f"  {status.progress} attempts ended" if status.progress else ""
+    scope = status.scope
+    subset = f"  a subset: {scope.selected} of {scope.total} tasks" if scope and scope.subset else ""
+    return [
+        line((run.owner.name, "bold"), phase, progress, (subset, "yellow")),
+        line((", ".join(facts), "dim")),
+    ]
+
+
+def problem_lines(found: list[Problem]) -> list[Text]:
+    lines = []
+    for problem in found:
+        reason = (problem.reason, "bold yellow" if problem.benign else "bold red")
+        lines += [Text(), line(reason, f": {problem.scope}" if problem.scope else "")]
+        lines += [line(f"  {problem.message}")] if problem.message else []
+        lines += [line((f"  {problem.cure}", "cyan"))] if problem.cure else []
+    return lines
+
+
+def score_lines(status: RunStatus) -> list[Text]:
+    names = metric_names(status)
+    if not names:
+        return [line(("No score yet." if not status.phase.ended else "No score.", "dim"))]
+    rows = [(name, (number(status.metrics.get(name)), "bold"), _standing(status, name)) for name in names]
+    return table(["METRIC", "VALUE", "STANDING"], rows, numeric=["VALUE"])
+
+
+def metric_names(status: RunStatus) -> list[str]:
+    """The score first. The API server sorts a status's keys."""
+    return sorted(status.metrics | status.metric_labels, key=lambda name: (name != "score", name))
+
+
+def _standing(status: RunStatus, metric: str) -> str:
+    if metric not in status.metrics:
+        return "unavailable"
+    words = ["final" if status.final else "not final" if status.phase.ended else "so far"]
+    words += [label] if (label := status.metric_labels.get(metric)) else []
+    return ", ".join(words)
+
+
+def _attempts(record: RunRecord) -> list[Text]:
+    rows = [
+        [attempt_label(record.run, task, attempt), *_cells(result)]
+        for task, attempts in record.attempts.items()
+        for attempt, result in enumerate(attempts, 1)
+    ]
+    header = ["TASK", "OUTCOME", "SCORE", "SOLVE", "TOKENS", "REASON"]
+    return table(header, rows, numeric=["SCORE", "SOLVE", "TOKENS"])
+
+
+def _cells(result: ResultSpec | None) -> list[Span]:
+    if result is None:
+        return [("no result yet", "dim"), "-", "-", "-", ""]
+    return [
+        (result.outcome, "green" if result.outcome is Outcome.SCORED else "red"),
+        number(result.score),
+        duration(result.seconds.solve),
+        f"{result.usage.tokens:,}" if result.usage else "-",
+        f"{result.reason}: {result.message}" if result.message else result.reason,
+    ]

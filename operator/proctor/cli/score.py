@@ -1,36 +1,19 @@
-"""`proctor score`: a benchmark's metrics for scores that were measured elsewhere."""
+"""`proctor score` and `proctor summarize`: a benchmark's metrics for work that was graded elsewhere."""
 
-import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
+from proctor.benchmarks.frontier_challenge import official, scoring, summary
+from proctor.benchmarks.frontier_engineering.score_table import score_table
+from proctor.cli.export_folder import is_export, read_export
+from proctor.cli.output import print_json
+from proctor.cli.record import RunRecord
 
-app = typer.Typer(help="Compute a benchmark's metrics from a table of scores.", no_args_is_help=True)
 
-
-@app.command()
-def frontier_engineering(
-    scores: Annotated[Path, typer.Argument(help="A CSV file with two columns: task and score.")],
-    task_set: Annotated[
-        Literal["v1", "v1_non_gpu", "v1_filtered", "v1_lite"],
-        typer.Option("--set", case_sensitive=False, help="The tasks that count."),
-    ] = "v1_non_gpu",
-    podium: Annotated[
-        Literal["2026-04", "2026-09"] | None,
-        typer.Option(help="The medal table that fits the evaluators. Without it there are no medals."),
-    ] = None,
-    output: Annotated[
-        Literal["table", "json"], typer.Option("--output", "-o", help="json is a run's status.metrics.")
-    ] = "table",
-) -> None:
-    """Give the raw score, the medal scores and the rank, as a run's status would."""
-    from proctor.benchmarks.frontier_engineering.score_table import score_table
-
+def show_score_table(scores: Path, task_set: str, podium: str | None, output: str) -> None:
     board = score_table(scores, task_set, podium)
     if output == "json":
-        print(json.dumps(board.metrics, indent=2))
+        print_json(board.metrics)
     else:
         for name, label in board.metric_labels.items():
             print(f"{name:<18}{board.metrics.get(name, '-')!s:<25}{label}")
@@ -38,3 +21,32 @@ def frontier_engineering(
     no_podium = "No medals: give --podium 2026-04, or 2026-09 for upstream's evaluators since 2026-09-16."
     for note in board.notes if podium else [*board.notes, no_podium]:
         print(f"note: {note}", file=sys.stderr)
+
+
+def summarize_job(job: Path, expected_total: int | None, task_ids: list[str]) -> None:
+    record = _exported_run(job)
+    if record and record.catalog.metric_definition != scoring.METRIC_DEFINITION:
+        # A run under another scoring policy is scored again by that one, from its attempts.
+        for name, value in record.rescored().metrics.items():
+            print(f"{name:<18}{value}")
+        return
+    if expected_total is None:
+        expected_total = len(record.tasks) if record else official.TASKS
+    totals = summary.summarize(job, expected_total, task_ids)
+    print(f"Pass Rate  {totals.pass_rate:.1%} ({totals.n_passed} of {expected_total})")
+    print(f"Score      {totals.mean_task_score_100:.1f}")
+    print(
+        f"Graded {totals.n_graded} (zeros for a missing artifact: {totals.n_zero_missing_artifact}),"
+        f" verifier failed {totals.n_verifier_failed}, missing or errored {totals.n_missing_or_errored}"
+    )
+    if not totals.complete:
+        print("Not complete: tasks that were not graded add nothing, and still count.")
+    if expected_total != official.TASKS:
+        print(f"A subset or another suite: this is not the {official.TASKS}-task {official.NAME} result.")
+    print(f"Wrote {job / 'summary.json'} and {job / 'summary.csv'}")
+
+
+def _exported_run(job: Path) -> RunRecord | None:
+    """Later attempts are one folder further down."""
+    places = (job, job.resolve().parent) if job.resolve().name.startswith("attempt-") else (job,)
+    return next((read_export(place) for place in places if is_export(place)), None)

@@ -1,48 +1,121 @@
-"""`proctor tasks`."""
+"""`proctor tasks`: a catalog's tasks, and what a run would do with them by the operator's own rules."""
 
+import math
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from proctor import admission
+from proctor.api.base import Json
+from proctor.api.catalog import Catalog, Task
+from proctor.api.report import Stage
+from proctor.api.run import RunSpec
+from proctor.api.selection import select
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import read_benchmark
+from proctor.cli.output import counted, duration, number, print_csv, print_json, warn
+from proctor.cli.terminal import Span, line, show, table
+from proctor.cli.validate import as_applied, mistakes_in, read_objects
+from proctor.errors import ProctorError, UserError
+from proctor.specs import effective_settings
 
-from proctor.cli.options import Context, Kubeconfig, Namespace, Output
-from proctor.errors import UserError
+_HEADER = ["TASK", "CATEGORY", "CPU", "MEMORY", "GPU", "AGENT", "VERIFIER", "NOTE"]
 
 
-def tasks(
-    benchmark: Annotated[
-        str | None, typer.Argument(metavar="BENCHMARK", help="Its name. The default is the run's.")
-    ] = None,
-    run: Annotated[
-        Path | None,
-        typer.Option(
-            "--filename", "-f", "--run", help="A run's manifest, whose selection and cost to preview."
-        ),
-    ] = None,
-    output: Output = "table",
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """List a Benchmark's tasks, or those that a run would select and the most that they can cost."""
-    from proctor.cli.cluster.connection import connect
-    from proctor.cli.cluster.runs import read_benchmark
-    from proctor.cli.manifests.preview import listing, preview, read_run_manifest
-    from proctor.cli.output import data, terminal
-    from proctor.cli.views.catalog import catalog_view
+def read_run_manifest(file: Path) -> tuple[RunSpec, str | None]:
+    """The run's spec, and its namespace if it names one."""
+    runs = [
+        item for item in read_objects(file) if isinstance(item, dict) and item.get("kind") == "EvaluationRun"
+    ]
+    if len(runs) != 1:
+        raise UserError(f"{file} has {len(runs)} EvaluationRuns; give a file with one")
+    if found := mistakes_in(runs[0]):
+        raise UserError(f"{file}: {found[0]}")
+    return RunSpec.model_validate(as_applied(runs[0])["spec"]), runs[0]["metadata"].get("namespace")
 
-    spec, its_namespace = read_run_manifest(run) if run else (None, None)
-    if not (name := benchmark or (spec and spec.benchmark_ref.name)):
-        raise UserError("name a Benchmark, or give a run's manifest with -f")
-    with connect(namespace or its_namespace, context, kubeconfig) as cluster:
-        found, catalog = read_benchmark(cluster, name)
-    rows, obstacle = preview(spec, found, catalog) if spec else (listing(catalog), None)
+
+def show_tasks(cluster: Cluster, name: str, run: RunSpec | None, output: str) -> bool:
+    """False if the run would not start."""
+    benchmark, catalog = read_benchmark(cluster, name)
+    rows, tasks = _rows(catalog), select(catalog, run.tasks) if run else {}
+    if run:
+        rows = [row | _under_run(run, tasks[row["id"]]) for row in rows if row["id"] in tasks]
     if output == "table":
-        terminal.show(catalog_view(catalog, rows, spec))
+        summary = line((_cost(catalog, rows, run) if run else _sets(catalog), "bold"))
+        show([*table(_HEADER, map(_cells, rows), numeric=_HEADER[2:-1]), line(), summary])
     elif output == "json":
-        data.print_json(rows)
+        print_json(rows)
     else:
-        data.print_csv(list(rows[0]), (row | {"sets": " ".join(row["sets"])} for row in rows))
-    if obstacle:
-        data.warn(f"this run would not start: {obstacle.reason}: {obstacle.message}")
-        raise typer.Exit(1)
+        print_csv(list(rows[0]), (row | {"sets": " ".join(row["sets"])} for row in rows))
+    try:
+        if run:
+            admission.ready_catalog(run, benchmark)
+            admission.check(run, benchmark.spec, catalog, tasks.values())
+    except ProctorError as error:
+        warn(f"this run would not start: {error.reason}: {error.message}")
+        return False
+    return True
+
+
+def _rows(catalog: Catalog) -> list[Json]:
+    sets = {name: set(members) for name, members in catalog.sets.items()}
+    return [
+        {
+            "id": task.id,
+            "category": task.category,
+            "sets": [name for name in sets if task.id in sets[name]],
+            "cpu": task.resources.cpu,
+            "memoryMi": task.resources.memory_mi,
+            "gpus": task.resources.gpus,
+            "agentSeconds": task.solve.timeout_seconds,
+            "verifierSeconds": task.verify.timeout_seconds,
+            "needsJudge": task.needs_judge,
+            "image": task.image,
+            "blocked": task.blocked,
+        }
+        for task in catalog.tasks
+    ]
+
+
+def _under_run(spec: RunSpec, task: Task) -> Json:
+    """Every attempt uses all of its time at its limits. Tries after a fault come on top."""
+    seconds = {stage: effective_settings.timeout_seconds(spec, task, stage) for stage in Stage}
+    cpu_hours = gpu_hours = 0.0
+    for stage in [Stage.VERIFY] if spec.agent.replay else Stage:
+        overhead = task.side(stage).preflight_seconds + spec.agent.overhead_seconds * (stage is Stage.SOLVE)
+        hours = spec.attempts * (seconds[stage] + overhead) / 3600
+        cpu_hours += hours * float(effective_settings.requests_and_limits(spec, task.at(stage))[1].cpu)
+        gpu_hours += hours * task.at(stage).resources.gpus
+    limits = effective_settings.requests_and_limits(spec, task)[1]
+    return {
+        "cpu": float(limits.cpu),
+        "memoryMi": round(limits.memory / effective_settings.MIB),
+        "agentSeconds": seconds[Stage.SOLVE],
+        "verifierSeconds": seconds[Stage.VERIFY],
+        "cpuHours": cpu_hours,
+        "gpuHours": gpu_hours,
+    }
+
+
+def _cells(row: Json) -> list[Span]:
+    note = (f"blocked: {row['blocked']}", "red") if row["blocked"] else "needs a judge" * row["needsJudge"]
+    amounts = [number(row["cpu"]), f"{row['memoryMi']}Mi", str(row["gpus"] or "-")]
+    times = [duration(row["agentSeconds"]), duration(row["verifierSeconds"])]
+    return [row["id"], row["category"] or "-", *amounts, *times, note]
+
+
+def _sets(catalog: Catalog) -> str:
+    sets = (
+        f"{name} ({len(ids)}{', the default' * (name == catalog.default_set)})"
+        for name, ids in catalog.sets.items()
+    )
+    return f"{catalog.suite} has {counted(len(catalog.tasks), 'task')}. Sets: {', '.join(sets)}."
+
+
+def _cost(catalog: Catalog, rows: list[Json], run: RunSpec) -> str:
+    # Rounded up, since these are promised as the most.
+    cpu, gpu = (
+        math.ceil(round(100 * math.fsum(r[key] for r in rows), 6)) / 100 for key in ("cpuHours", "gpuHours")
+    )
+    return (
+        f"{len(rows)} of {counted(len(catalog.tasks), 'task')}, {counted(run.attempts, 'attempt')} each:"
+        f" at most {cpu:,.2f} CPU-hours and {gpu:,.2f} GPU-hours, retries aside."
+    )

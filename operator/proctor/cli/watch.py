@@ -1,46 +1,52 @@
-"""`proctor watch`."""
+"""`proctor watch`: follows a run, redrawn on a terminal and as a log of changes in a pipe."""
 
 import math
+import sys
+import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
-import typer
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
 
-from proctor.cli.options import Context, Kubeconfig, Namespace
+from proctor.api.result import ResultSpec
+from proctor.api.run import RunStatus, TaskCounts
+from proctor.cli.cluster.connection import Cluster, UnreachableError
+from proctor.cli.cluster.runs import AttemptPod, attempt_pods, read_results, read_run
+from proctor.cli.output import duration, number, warn
+from proctor.cli.record import attempt_label, problems
+from proctor.cli.results import problem_lines, score_lines, title
+from proctor.cli.terminal import Span, console, fitted, line, show, table
 from proctor.errors import UserError
-
-if TYPE_CHECKING:
-    from proctor.api.run import RunStatus
-    from proctor.cli.cluster.following import Sight
+from proctor.kube.resources import Run
 
 NOT_FINAL, UNDER = 1, 3  # exit statuses; 2 is an error of the command itself
+_RECONNECT_SECONDS = 900  # with a control plane that is being upgraded, or a laptop's network
+_BAR_CELLS = 36
+
+Floor = tuple[str, float]  # a metric, and the least that it may end at
 
 
-def watch(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's name.")],
-    fail_under: Annotated[
-        list[str] | None,
-        typer.Option(metavar="METRIC=VALUE", help="Exit with 3 if the metric ends lower; repeatable."),
-    ] = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Follow a run to its end. Exits with 0 if it ends final, and with 1 if not."""
-    floors = [_floor(text) for text in fail_under or ()]
-    from proctor.cli.cluster.connection import connect
-    from proctor.cli.cluster.following import follow
-    from proctor.cli.views import watching
-
-    with connect(namespace, context, kubeconfig) as cluster:
-        status = watching.show(_checking_names(follow(cluster, run), floors)).run.status
-    shortfalls = [_shortfall(status, name, least) for name, least in floors]
-    for shortfall in filter(None, shortfalls):
-        typer.echo(shortfall, err=True)
-    raise typer.Exit(NOT_FINAL if not status.final else UNDER if any(shortfalls) else 0)
+@dataclass(frozen=True)
+class WatchState:
+    run: Run
+    results: list[ResultSpec]  # as of the last failure: they are many, and only failures are shown
+    pods: list[AttemptPod]
 
 
-def _floor(text: str) -> tuple[str, float]:
+def watch_run(cluster: Cluster, name: str, floors: list[Floor]) -> int:
+    """Returns the exit status."""
+    screen, states = console(), _checking_names(_follow(cluster, name), floors)
+    status = (_redraw(states, screen) if screen.is_interactive else _log(states)).run.status
+    shortfalls = list(filter(None, (_shortfall(status, metric, least) for metric, least in floors)))
+    for shortfall in shortfalls:
+        print(shortfall, file=sys.stderr)
+    return NOT_FINAL if not status.final else UNDER if shortfalls else 0
+
+
+def parse_floor(text: str) -> Floor:
     name, _, value = text.partition("=")
     try:
         if name.strip() and math.isfinite(least := float(value)):
@@ -50,16 +56,119 @@ def _floor(text: str) -> tuple[str, float]:
     raise UserError(f"--fail-under takes METRIC=VALUE, such as score=60, and not {text!r}")
 
 
-def _checking_names(sights: Iterator["Sight"], floors: list[tuple[str, float]]) -> Iterator["Sight"]:
+def _checking_names(states: Iterator[WatchState], floors: list[Floor]) -> Iterator[WatchState]:
     """A misspelt metric is refused now, and not days later."""
-    for sight in sights:
-        known = sorted(sight.run.status.metrics | sight.run.status.metric_labels)
+    for state in states:
+        known = sorted(state.run.status.metrics | state.run.status.metric_labels)
         if known and (wrong := [name for name, _ in floors if name not in known]):
             raise UserError(f"--fail-under: the run has no {wrong[0]}; it has {', '.join(known)}")
-        yield sight
+        yield state
 
 
-def _shortfall(status: "RunStatus", name: str, least: float) -> str | None:
+def _shortfall(status: RunStatus, name: str, least: float) -> str | None:
     if (value := status.metrics.get(name)) is None:
         return f"{name} is unavailable, and must be at least {least}"
     return f"{name} is {value}, which is under {least}" if value < least else None
+
+
+def _follow(cluster: Cluster, name: str) -> Iterator[WatchState]:
+    state, lost_at = _look(cluster, read_run(cluster, name), None), None
+    yield state
+    while not state.run.status.phase.ended:
+        time.sleep(1 + len(state.pods) / 20)
+        try:
+            state, lost_at = _look(cluster, read_run(cluster, name), state), None
+        except UnreachableError as error:
+            if lost_at and time.monotonic() - lost_at > _RECONNECT_SECONDS:
+                raise
+            if not lost_at:
+                lost_at = time.monotonic()
+                warn(f"trying again for {_RECONNECT_SECONDS // 60} minutes: {error}")
+        yield state
+
+
+def _look(cluster: Cluster, run: Run, last: WatchState | None) -> WatchState:
+    if last and last.run.owner.uid != run.owner.uid:
+        raise UserError(f"run {run.owner.name} was deleted and applied again; watch it anew")
+    results = last.results if last else []
+    if _unscored(run) != (_unscored(last.run) if last else 0):
+        results = read_results(cluster, run)
+    pods = (
+        [] if run.status.phase.ended else [item for item in attempt_pods(cluster, run) if not item.pod.ended]
+    )
+    return WatchState(run, results, pods)
+
+
+def _unscored(run: Run) -> int:
+    return run.status.recorded - run.status.tasks.scored if run.status.tasks else 0
+
+
+def _redraw(states: Iterator[WatchState], screen: Console) -> WatchState:
+    with Live(console=screen, auto_refresh=False) as live:
+        for state in states:
+            live.update(Group(*map(fitted, _screenful(state, screen.height))), refresh=True)
+    return state
+
+
+def _log(states: Iterator[WatchState]) -> WatchState:
+    said: list[str] = []
+    known: set[tuple[str, str]] = set()
+    for state in states:
+        lines = [] if said else title(state.run)
+        facts = [_progress_line(state.run.status)]
+        facts += [f"  {attempt_label(state.run, at.task, at.attempt)}: {at.phase[0]}" for at in state.pods]
+        lines += [line(f"{datetime.now():%H:%M:%S}  {fact}") for fact in facts if fact not in said]
+        found = {(problem.reason, problem.cure): problem for problem in problems(state.run, state.results)}
+        show([*lines, *problem_lines([found[cause] for cause in found if cause not in known])])
+        said, known = facts, set(found)
+    show([line(), *score_lines(state.run.status)])
+    return state
+
+
+def _screenful(state: WatchState, height: int) -> list[Text]:
+    run, status, now = state.run, state.run.status, datetime.now(UTC)
+    lines = title(run)
+    if status.tasks and status.start_time:
+        elapsed = duration(((status.completion_time or now) - status.start_time).total_seconds())
+        lines += [Text(), _bar(status.tasks) + line(f"  {_counts(status.tasks)}", (f"  {elapsed}", "dim"))]
+    lines += [*problem_lines(problems(run, state.results)), Text(), *score_lines(status)]
+    rows: list[list[Span]] = []
+    for at in state.pods[: max(height - len(lines) - 4, 3)]:
+        label, (phase, since) = attempt_label(run, at.task, at.attempt), at.phase
+        rows.append([label, (phase, "cyan"), duration((now - since).total_seconds()), at.pod.node or ""])
+    if rows:
+        lines += [Text(), *table(["TASK", "PHASE", "FOR", "NODE"], rows, numeric=["FOR"])]
+    if hidden := len(state.pods) - len(rows):
+        lines.append(line((f"and {hidden} more", "dim")))
+    return lines
+
+
+def _progress_line(status: RunStatus) -> str:
+    parts = [f"{status.phase} {status.progress or ''}".strip()]
+    parts += [_counts(status.tasks)] if status.tasks else []
+    parts += [f"score {number(status.metrics['score'])}"] if "score" in status.metrics else []
+    return "; ".join(parts)
+
+
+def _failed(tasks: TaskCounts) -> int:
+    return tasks.agent_failed + tasks.verifier_failed + tasks.infrastructure_failed
+
+
+def _counts(tasks: TaskCounts) -> str:
+    states = {"scored": tasks.scored, "failed": _failed(tasks), "cancelled": tasks.cancelled}
+    states |= {"running": tasks.running, "pending": tasks.pending}
+    return ", ".join(f"{count} {state}" for state, count in states.items() if count)
+
+
+def _bar(tasks: TaskCounts) -> Text:
+    parts = [
+        (tasks.scored, "━", "green"),
+        (_failed(tasks) + tasks.cancelled, "━", "red"),
+        (tasks.running, "─", "cyan"),
+        (tasks.pending, "─", "bright_black"),
+    ]
+    bar, passed = Text(), 0
+    for count, mark, style in parts:
+        passed += count
+        bar.append(mark * (passed * _BAR_CELLS // max(tasks.total, 1) - len(bar)), style)
+    return bar

@@ -16,7 +16,7 @@ _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _SUBDOMAIN = r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 
 
-class Scope(StrEnum):
+class SealingScope(StrEnum):
     """What may be changed without sealing again: nothing, the name, or name and namespace."""
 
     STRICT = "strict"
@@ -25,12 +25,12 @@ class Scope(StrEnum):
 
 
 @dataclass(frozen=True)
-class Address:
+class SecretAddress:
     """The Secret that a SealedSecret becomes."""
 
     namespace: str
     name: str
-    scope: Scope
+    scope: SealingScope
 
     def __post_init__(self) -> None:
         for field, value, pattern in (("namespace", self.namespace, _LABEL), ("name", self.name, _SUBDOMAIN)):
@@ -41,18 +41,18 @@ class Address:
     def label(self) -> str:
         """What the encryption binds a value to."""
         return {
-            Scope.STRICT: f"{self.namespace}/{self.name}",
-            Scope.NAMESPACE_WIDE: self.namespace,
-            Scope.CLUSTER_WIDE: "",
+            SealingScope.STRICT: f"{self.namespace}/{self.name}",
+            SealingScope.NAMESPACE_WIDE: self.namespace,
+            SealingScope.CLUSTER_WIDE: "",
         }[self.scope]
 
     def metadata(self) -> dict[str, Any]:
         names = {"name": self.name, "namespace": self.namespace}
         widened = {"annotations": {f"sealedsecrets.bitnami.com/{self.scope}": "true"}}
-        return names if self.scope is Scope.STRICT else names | widened
+        return names if self.scope is SealingScope.STRICT else names | widened
 
 
-def sealed_secret(values: Mapping[str, str], address: Address, key: "RSAPublicKey") -> dict[str, Any]:
+def sealed_secret(values: Mapping[str, str], address: SecretAddress, key: "RSAPublicKey") -> dict[str, Any]:
     return {
         "apiVersion": "bitnami.com/v1alpha1",
         "kind": "SealedSecret",
@@ -65,7 +65,7 @@ def sealed_secret(values: Mapping[str, str], address: Address, key: "RSAPublicKe
 
 
 def _encrypt(value: str, label: str, key: "RSAPublicKey") -> str:
-    # Imported here because every `proctor` command loads this module for `Scope`.
+    # Imported here because every `proctor` command loads this module for `SealingScope`.
     from cryptography.hazmat.primitives.asymmetric.padding import MGF1, OAEP
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
     from cryptography.hazmat.primitives.hashes import SHA256

@@ -11,7 +11,7 @@ from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.sources import Fetched
 from proctor.sources.folders import subfolder
-from proctor.sources.patience import PassingError, patiently
+from proctor.sources.retry import TransientError, with_retries
 from proctor.sources.tokens import one_line_without, read_token
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -42,7 +42,7 @@ def clone(source: Git, into: Path, secrets: Path) -> Fetched:
     checkout = _Checkout(into / name, source.url, read_token(source.token_from, secrets))
     checkout.folder.mkdir()
     checkout.git("init", "--quiet", "--template=")
-    patiently(lambda: checkout.git("fetch", "--quiet", "--depth=1", "--", source.url, source.revision))
+    with_retries(lambda: checkout.git("fetch", "--quiet", "--depth=1", "--", source.url, source.revision))
     checkout.git("checkout", "--quiet", "--detach", "FETCH_HEAD")
     commit = checkout.git("rev-parse", "HEAD").strip()
     _drop_links_that_leave(checkout.folder)
@@ -81,7 +81,7 @@ class _Checkout:
         for pattern, reason, cure in _LASTING:
             if re.search(pattern, complaint):
                 return ProctorError(reason, f"{self.url}: {complaint} ({cure})")
-        return PassingError(f"{self.url}: {complaint} (check the url, and that Pods can reach it)")
+        return TransientError(f"{self.url}: {complaint} (check the url, and that Pods can reach it)")
 
 
 def _drop_links_that_leave(root: Path) -> None:

@@ -9,7 +9,7 @@ from proctor.api.locations import HuggingFace
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.sources import Fetched
-from proctor.sources.patience import PassingError, patiently
+from proctor.sources.retry import TransientError, with_retries
 from proctor.sources.tokens import one_line_without, read_token
 
 _NOT_NEEDED = ["images/*.tar.zst"]  # FrontierChallenge's base image, 12 GB
@@ -35,8 +35,8 @@ def download(source: HuggingFace, into: Path, secrets: Path) -> Fetched:
             )
         return Path(str(folder))
 
-    commit = patiently(pin)
-    return Fetched(patiently(copy), commit)
+    commit = with_retries(pin)
+    return Fetched(with_retries(copy), commit)
 
 
 @contextmanager
@@ -64,4 +64,4 @@ def _explained(source: HuggingFace, token: str) -> Iterator[None]:
             raise ProctorError(Reason.SOURCE_DENIED, message) from error
         complaint = one_line_without(token, str(cause or error))[:500]
         cure = _RATE_CURE if status == 429 else "check that Pods can reach the hub"
-        raise PassingError(f"{dataset}: {complaint} ({cure})") from error
+        raise TransientError(f"{dataset}: {complaint} ({cure})") from error

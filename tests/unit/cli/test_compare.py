@@ -3,7 +3,8 @@ import json
 import pytest
 
 from hack.testbed import catalogs
-from proctor.cli.record.comparison import against_first, t_quantile
+from proctor.cli.compare import against_first, t_quantile
+from proctor.cli.export_folder import read_export
 from tests.support.command_line import proctor
 from tests.support.records import export, record, result
 
@@ -69,6 +70,10 @@ def test_attempts_are_combined_by_the_benchmarks_rule():
     [
         ({"catalog": catalogs.catalog(2, suite="other")}, "the suites differ"),
         ({"catalog": catalogs.catalog(2, revisions={"tasks": "b"})}, "the catalogs differ"),
+        (
+            {"catalog": catalogs.catalog(["t0", catalogs.task("t1", image="other")])},
+            "differ: task t1 changed",
+        ),
         ({"catalog": catalogs.catalog(2, metric_definition="other")}, "the scoring policies differ"),
         ({"tasks": {"ids": ["t0"]}}, "the selections differ"),
         ({"departures": [{"type": "Judge", "message": "another judge"}]}, "only in new: another judge"),
@@ -77,3 +82,22 @@ def test_attempts_are_combined_by_the_benchmarks_rule():
 def test_runs_that_are_not_comparable_are_said_to_be_so(difference, warning):
     (pair,) = against_first([scored("old", [0.5, 1.0]), scored("new", [0.5, 1.0], **difference)])
     assert any(warning in said for said in pair.warnings)
+
+
+def test_catalogs_are_compared_by_the_content_of_the_shared_tasks_and_not_by_digest(tmp_path):
+    def run(unselected_image="a", workdir="/app", **fields):
+        tasks = [
+            catalogs.task("t0", details={"workdir": workdir}),
+            catalogs.task("t1", image=unselected_image),
+        ]
+        return scored("run", [0.5], catalog=catalogs.catalog(tasks, **fields), tasks={"ids": ["t0"]})
+
+    def warnings(other):
+        return against_first([run(), other])[0].warnings
+
+    reindexed = run("b", revisions={"tasks": "later"})
+    assert reindexed.run.binding.catalog_digest != run().run.binding.catalog_digest
+    assert warnings(reindexed) == []
+    assert warnings(run(workdir="/other")) == ["the catalogs differ: task t0 changed between the runs"]
+    export(run(), tmp_path / "out")  # which leaves the details out
+    assert warnings(read_export(tmp_path / "out")) == []

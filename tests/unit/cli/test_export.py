@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from hack.testbed import catalogs
-from proctor.cli.record import folder
+from proctor.cli.export_folder import read_export
 from proctor.errors import UserError
 from proctor.specs.reader import reader_pod
 from proctor.steps.read import send
@@ -139,7 +139,7 @@ def test_the_record_is_read_back_with_its_revisions_and_departures(tmp_path):
     suite = catalogs.catalog(["a"], revisions={"tasks": "abc123"})
     run = record([result("a", 0.5)], suite, departures=[{"type": "Judge", "message": "another"}])
     export(run, tmp_path / "out")
-    assert folder.read(tmp_path / "out") == run
+    assert read_export(tmp_path / "out") == run
     provenance = json.loads((tmp_path / "out/proctor/provenance.json").read_text())
     assert (provenance["revisions"], provenance["departures"][0]["type"]) == ({"tasks": "abc123"}, "Judge")
 

@@ -15,7 +15,7 @@ from kubernetes.aio.config import incluster_config
 
 from hack.cluster.paths import BIN
 from proctor.cli.cluster import kubeconfig
-from proctor.cli.cluster.streams import StreamingClient
+from proctor.cli.cluster.connection import StreamingClient
 from proctor.errors import UserError
 from tests.support.command_line import proctor
 

@@ -6,7 +6,7 @@ import yaml
 
 from proctor.api.base import OFFLINE_CHECKS
 from proctor.api.structural import structural_schema
-from proctor.cli.manifests.resources import SPECS
+from proctor.cli.validate import MANIFESTS
 from tests.support.command_line import proctor
 from tests.support.manifests import MISTAKES, RUN
 
@@ -49,7 +49,9 @@ def test_what_only_the_operator_would_refuse_is_named_too(tmp_path):
 
 
 def test_every_rule_that_applies_at_creation_has_an_offline_check():
-    rules = {rule for spec in SPECS.values() for rule in rules_in(structural_schema(spec, defaults=False))}
+    rules = {
+        rule for spec in MANIFESTS.values() for rule in rules_in(structural_schema(spec, defaults=False))
+    }
     assert {rule for rule in rules if "oldSelf" not in rule} == rules & OFFLINE_CHECKS.keys()
 
 

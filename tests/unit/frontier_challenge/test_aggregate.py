@@ -49,7 +49,7 @@ def test_the_operator_counts_as_upstreams_summarizer_does(catalog):
         trial = vector / "job" / row["trial_name"]
         mark = read_verdict(trial / "verifier", not (trial / "artifacts").exists()).mark
         outcome = Outcome.VERIFIER_FAILED if mark.score is None else Outcome.SCORED
-        results[id] = [Graded(outcome, mark.score, mark.standing.value)]
+        results[id] = [Graded(outcome, mark.score, mark.state.value)]
     result = board(catalog, results)
     assert result.metrics == {
         "score": summary["mean_task_score_100"],

@@ -142,7 +142,7 @@ def test_the_stored_reward_has_one_decision_and_summarizes_as_it_was_graded(plan
         json.loads((pod.logs / "verifier/reward.json").read_text()),
         read_verdict(pod.logs / "verifier", False).mark,
     )
-    assert (mark.standing, mark.score) == (report.reason, report.score)
+    assert (mark.state, mark.score) == (report.reason, report.score)
     score = reward["task_score"]
     passes = type(score) in (int, float) and 0.999 < score <= 1 and reward.get("evaluation_complete") == 1
     assert (stored["passed"], "PASS" in stored) == (passes, False)

@@ -2,12 +2,12 @@ import pytest
 
 from proctor import sources
 from proctor.api.locations import Source
-from proctor.sources import patience
+from proctor.sources import retry
 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(patience, "PAUSES", (0, 0))
+    monkeypatch.setattr(retry, "PAUSES", (0, 0))
 
 
 @pytest.fixture

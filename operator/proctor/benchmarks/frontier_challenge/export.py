@@ -7,9 +7,9 @@ from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_challenge import official, summary
 from proctor.benchmarks.frontier_challenge.details import SuiteDetails
-from proctor.benchmarks.frontier_challenge.scoring import Standing, mark_of
+from proctor.benchmarks.frontier_challenge.scoring import TrialState, mark_of
 from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE
-from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
+from proctor.benchmarks.interface import ExportedRun, Leaderboard, LeaderboardEntry
 
 ATTEMPTS_APART = True  # the summarizer refuses a folder that has a task twice
 DIAGNOSTICS = ()
@@ -30,20 +30,20 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
         rewards = {"task_score": mark.score, "evaluation_complete": 1.0, "passed": float(mark.passed)}
     if any(verifier.iterdir()):
         return rewards
-    if mark.standing is Standing.GRADED:
+    if mark.state is TrialState.GRADED:
         (verifier / REWARD_FILE).write_text(json.dumps(rewards))
-    elif mark.standing is Standing.MISSING_ARTIFACT:
+    elif mark.state is TrialState.MISSING_ARTIFACT:
         (verifier / _MARKER_FILE).write_text(_MARKER)
-    elif mark.standing in (Standing.INVALID_SCORE, Standing.INCOMPLETE):
+    elif mark.state in (TrialState.INVALID_SCORE, TrialState.INCOMPLETE):
         (verifier / REWARD_FILE).write_text(json.dumps({"evaluation_complete": 0.0}))
     return rewards
 
 
-def write_summary(examined: Examined, folder: Path, home: Path) -> None:
+def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
     """One for each attempt, over the selected tasks."""
     for job in (Path(), *(later.relative_to(folder) for later in folder.glob("attempt-*"))):
         if not (folder / job / "config.json").exists():  # a task's id may begin like that too
-            summary.summarize(folder / job, len(examined.attempts), shown_as=home / job)
+            summary.summarize(folder / job, len(exported.attempts), shown_as=home / job)
 
 
 def leaderboard(catalog: Catalog) -> Leaderboard:
@@ -54,8 +54,8 @@ def leaderboard(catalog: Catalog) -> Leaderboard:
     release = SuiteDetails.model_validate(catalog.details).release
     if not release:
         caveats.insert(0, f"{catalog.suite} is another suite, so its scores cannot be compared with these.")
-    entrants = [
-        Entrant(model, scaffold, {"passRatePercent": pass_rate, "score": score})
+    entries = [
+        LeaderboardEntry(model, scaffold, {"passRatePercent": pass_rate, "score": score})
         for model, scaffold, pass_rate, score in official.LEADERBOARD
     ]
-    return Leaderboard(f"{official.NAME}, arXiv 2608.24979", entrants, caveats, same_tasks=release)
+    return Leaderboard(f"{official.NAME}, arXiv 2608.24979", entries, caveats, same_tasks=release)

@@ -13,7 +13,7 @@ METRIC_DEFINITION = "score-gt-0.999"
 PASS_THRESHOLD = 0.999
 
 
-class Standing(StrEnum):
+class TrialState(StrEnum):
     """What became of a trial. The values are the reasons of TaskResults."""
 
     GRADED = Reason.GRADED
@@ -26,7 +26,7 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True)
 class Mark:
-    standing: Standing
+    state: TrialState
     score: float | None = None  # only of a trial that counts as graded
 
     @property
@@ -37,10 +37,10 @@ class Mark:
 def mark_of(outcome: Outcome, reason: str, score: float | None) -> Mark:
     """From what a TaskResult records."""
     if outcome is Outcome.SCORED:
-        zero = reason == Standing.MISSING_ARTIFACT
-        return Mark(Standing.MISSING_ARTIFACT if zero else Standing.GRADED, score)
-    ruled = outcome is Outcome.VERIFIER_FAILED and reason in tuple(Standing)
-    return Mark(Standing(reason) if ruled else Standing.NO_REWARD)
+        zero = reason == TrialState.MISSING_ARTIFACT
+        return Mark(TrialState.MISSING_ARTIFACT if zero else TrialState.GRADED, score)
+    ruled = outcome is Outcome.VERIFIER_FAILED and reason in tuple(TrialState)
+    return Mark(TrialState(reason) if ruled else TrialState.NO_REWARD)
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,16 @@ class Totals:
 
 def total(marks: Sequence[Mark], expected: int) -> Totals:
     """Whatever was not graded adds nothing, and stays in the denominator."""
-    standings = Counter(mark.standing for mark in marks)
+    states = Counter(mark.state for mark in marks)
     scores = [mark.score for mark in marks if mark.score is not None]
-    failed = standings[Standing.INVALID_SCORE] + standings[Standing.INCOMPLETE]
+    failed = states[TrialState.INVALID_SCORE] + states[TrialState.INCOMPLETE]
     passed = sum(mark.passed for mark in marks)
     mean = math.fsum(scores) / expected
     return Totals(
         n_tasks_expected=expected,
         n_trials_found=len(marks),
         n_graded=len(scores),
-        n_zero_missing_artifact=standings[Standing.MISSING_ARTIFACT],
+        n_zero_missing_artifact=states[TrialState.MISSING_ARTIFACT],
         n_verifier_failed=failed,
         n_missing_or_errored=expected - len(scores) - failed,
         complete=len(scores) == expected,

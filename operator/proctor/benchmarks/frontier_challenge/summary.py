@@ -8,19 +8,18 @@ from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Standing, Totals, total
+from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Totals, TrialState, total
 from proctor.benchmarks.frontier_challenge.verdict import Verdict, read_object, read_verdict
-from proctor.errors import ProctorError, UserError
-from proctor.reasons import Reason
+from proctor.errors import UserError
 from proctor.storage.atomic import adding_to
 
 Row = dict[str, Any]
 
 _PASS_RULE = "evaluation_complete == 1 and 0.999 < task_score <= 1.0"
 _ERRORS = {
-    Standing.NO_REWARD: "no reward.json (trial errored or is still running)",
-    Standing.INVALID_SCORE: "invalid task_score: expected a finite number in [0, 1]",
-    Standing.MISSING_ARTIFACT: "required artifact missing from submission - genuine 0",
+    TrialState.NO_REWARD: "no reward.json (trial errored or is still running)",
+    TrialState.INVALID_SCORE: "invalid task_score: expected a finite number in [0, 1]",
+    TrialState.MISSING_ARTIFACT: "required artifact missing from submission - genuine 0",
 }
 _COLUMNS = (
     *("task_id", "trial_name", "agent", "model", "task_score", "passed", "evaluation_complete"),
@@ -33,7 +32,7 @@ def summarize(
 ) -> Totals:
     """Writes both files into `job`, or neither."""
     if not job.is_dir():
-        raise ProctorError(Reason.MISSING_FILE, f"{job} is not a folder")
+        raise UserError(f"{job} is not a folder")
     trials = [trial for folder in sorted(job.iterdir()) if (trial := _read_trial(folder))]
     trials = [(row, mark) for row, mark in trials if not task_ids or row["task_id"] in task_ids]
     rows = [row for row, _ in trials]
@@ -74,8 +73,8 @@ def _read_trial(folder: Path) -> tuple[Row, Mark] | None:
         "task_score": verdict.task_score,
         "passed": float(verdict.mark.passed),
         "evaluation_complete": verdict.evaluation_complete,
-        "error": _ERRORS.get(verdict.standing),
-        "scored_zero_missing_artifact": verdict.standing is Standing.MISSING_ARTIFACT,
+        "error": _ERRORS.get(verdict.state),
+        "scored_zero_missing_artifact": verdict.state is TrialState.MISSING_ARTIFACT,
     }, verdict.mark
 
 

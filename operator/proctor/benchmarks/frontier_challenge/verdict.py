@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from proctor.benchmarks.frontier_challenge.bounded_json import MAX_NESTING, parse_json
-from proctor.benchmarks.frontier_challenge.scoring import Mark, Standing
+from proctor.benchmarks.frontier_challenge.scoring import Mark, TrialState
 
 REWARD_FILE = "reward.json"
 MAX_OBJECT_BYTES = 1 << 20
@@ -19,20 +19,20 @@ _GRADER_MARKERS = (b"submission directory not found",)
 
 @dataclass(frozen=True)
 class Verdict:
-    standing: Standing
+    state: TrialState
     task_score: float | None = None  # these two keep their JSON types, as in upstream's rows
     evaluation_complete: Any = None
 
     @property
     def mark(self) -> Mark:
-        graded = self.standing in (Standing.GRADED, Standing.MISSING_ARTIFACT)
-        return Mark(self.standing, self.task_score if graded else None)
+        graded = self.state in (TrialState.GRADED, TrialState.MISSING_ARTIFACT)
+        return Mark(self.state, self.task_score if graded else None)
 
 
 def read_verdict(verifier: Path, submission_empty: bool) -> Verdict:
     verdict = _from_reward(read_object(verifier / REWARD_FILE))
-    if verdict.standing is not Standing.GRADED and _artifact_missing(verifier, submission_empty):
-        return Verdict(Standing.MISSING_ARTIFACT, 0.0, 1.0)
+    if verdict.state is not TrialState.GRADED and _artifact_missing(verifier, submission_empty):
+        return Verdict(TrialState.MISSING_ARTIFACT, 0.0, 1.0)
     return verdict
 
 
@@ -49,13 +49,13 @@ def read_object(file: Path) -> dict[str, Any] | None:
 
 def _from_reward(reward: dict[str, Any] | None) -> Verdict:
     if reward is None:
-        return Verdict(Standing.NO_REWARD)
+        return Verdict(TrialState.NO_REWARD)
     score, complete = reward.get("task_score"), reward.get("evaluation_complete")
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
-        return Verdict(Standing.INVALID_SCORE, None, 0.0)
+        return Verdict(TrialState.INVALID_SCORE, None, 0.0)
     if complete == 1:
-        return Verdict(Standing.GRADED, score, complete)
-    return Verdict(Standing.INCOMPLETE if complete == 0 else Standing.COMPLETION_UNKNOWN, score, complete)
+        return Verdict(TrialState.GRADED, score, complete)
+    return Verdict(TrialState.INCOMPLETE if complete == 0 else TrialState.COMPLETION_UNKNOWN, score, complete)
 
 
 def _artifact_missing(verifier: Path, submission_empty: bool) -> bool:

@@ -6,7 +6,7 @@ from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.details import TaskDetails
 from proctor.benchmarks.frontier_challenge.diagnostics import clean_diagnostics, record_pass
 from proctor.benchmarks.frontier_challenge.judge import judge_variables
-from proctor.benchmarks.frontier_challenge.scoring import Standing
+from proctor.benchmarks.frontier_challenge.scoring import TrialState
 from proctor.benchmarks.frontier_challenge.verdict import OBJECT_RULE, REWARD_FILE, read_verdict
 from proctor.benchmarks.interface import PodFolders, Setting
 from proctor.benchmarks.task_folder import tests
@@ -19,12 +19,12 @@ _EMPTY_SUBMISSION = "submission-was-empty"
 
 # Fixed texts, since whatever a verifier wrote can reveal answers.
 _MESSAGES = {
-    Standing.GRADED: "",
-    Standing.MISSING_ARTIFACT: "the submission lacks a required file, which scores zero",
-    Standing.NO_REWARD: f"the verifier wrote no {REWARD_FILE}",
-    Standing.INVALID_SCORE: f"task_score in {REWARD_FILE} is not a number from 0 to 1",
-    Standing.INCOMPLETE: f"evaluation_complete in {REWARD_FILE} is 0: the verifier did not finish grading",
-    Standing.COMPLETION_UNKNOWN: f"evaluation_complete in {REWARD_FILE} is absent, or neither 0 nor 1",
+    TrialState.GRADED: "",
+    TrialState.MISSING_ARTIFACT: "the submission lacks a required file, which scores zero",
+    TrialState.NO_REWARD: f"the verifier wrote no {REWARD_FILE}",
+    TrialState.INVALID_SCORE: f"task_score in {REWARD_FILE} is not a number from 0 to 1",
+    TrialState.INCOMPLETE: f"evaluation_complete in {REWARD_FILE} is 0: the verifier did not finish grading",
+    TrialState.COMPLETION_UNKNOWN: f"evaluation_complete in {REWARD_FILE} is absent, or neither 0 nor 1",
 }
 
 
@@ -56,19 +56,19 @@ def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     )
     mark = read_verdict(logs, submission_empty=empty).mark
     record_pass(logs, mark.passed)
-    message = _MESSAGES[mark.standing]
+    message = _MESSAGES[mark.state]
     if mark.score is not None:
         return Report(
             outcome=Outcome.SCORED,
-            reason=mark.standing,
+            reason=mark.state,
             message=message,
             score=mark.score,
             details={"passed": mark.passed},
         )
-    if mark.standing is Standing.NO_REWARD and (logs / REWARD_FILE).exists():
+    if mark.state is TrialState.NO_REWARD and (logs / REWARD_FILE).exists():
         message = f"{REWARD_FILE} is not {OBJECT_RULE}"
     return Report(
         outcome=Outcome.VERIFIER_FAILED,
-        reason=mark.standing,
+        reason=mark.state,
         message=f"{message}; {tests.tell(ending, plan.timeout_seconds)}",
     )

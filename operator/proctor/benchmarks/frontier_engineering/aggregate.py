@@ -8,7 +8,7 @@ from proctor.api.common import Departure
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering import scoring, tables
-from proctor.benchmarks.frontier_engineering.scoring import Standing, State
+from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
 from proctor.benchmarks.interface import Graded, Scoreboard
 from proctor.reasons import Reason
 
@@ -20,26 +20,26 @@ _PODIUM_SETTINGS = _OFFICIAL | _DEFAULT_PARAMETERS | {"max_tokens": 32_768}
 
 def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]) -> Scoreboard:
     categories = {task.id: task.category or task.id for task in catalog.tasks}
-    standings = {task: _standing(categories[task], attempts) for task, attempts in results.items()}
+    selected = {task: _task_value(categories[task], attempts) for task, attempts in results.items()}
     task_set = (run.tasks.set or catalog.default_set).strip().lower()
     podium = catalog.details.get("podium")
-    board = scoring.score(standings, task_set, podium)
+    board = scoring.score(selected, task_set, podium)
     notes = []
     if results.keys() & tables.listed_tasks().keys():
         notes = _podium_notes(run, podium, results) if podium else [_no_podium(catalog)]
     return replace(board, notes=board.notes + notes, departures=_departures(run))
 
 
-def _standing(category: str, attempts: Sequence[Graded | None]) -> Standing:
+def _task_value(category: str, attempts: Sequence[Graded | None]) -> TaskValue:
     ended = [attempt for attempt in attempts if attempt and attempt.outcome != Outcome.CANCELLED]
     if any(_is_fatal(attempt) for attempt in ended):
-        return Standing(category, State.INVALIDATED)
+        return TaskValue(category, TaskState.INVALIDATED)
     if len(ended) < len(attempts):
-        return Standing(category, State.UNFINISHED)
+        return TaskValue(category, TaskState.UNFINISHED)
     scores = [attempt.score for attempt in ended if attempt.score is not None]
     if len(scores) < len(attempts):
-        return Standing(category, State.UNAVAILABLE)
-    return Standing(category, State.EVALUATED, scoring.mean(scores))
+        return TaskValue(category, TaskState.UNAVAILABLE)
+    return TaskValue(category, TaskState.EVALUATED, scoring.mean(scores))
 
 
 def _is_fatal(attempt: Graded) -> bool:

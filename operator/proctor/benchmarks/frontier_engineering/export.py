@@ -8,9 +8,9 @@ from proctor.api.base import Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_engineering import tables
-from proctor.benchmarks.frontier_engineering.scoring import State, mean
+from proctor.benchmarks.frontier_engineering.scoring import TaskState, mean
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
-from proctor.benchmarks.interface import Entrant, Examined, Leaderboard
+from proctor.benchmarks.interface import ExportedRun, Leaderboard, LeaderboardEntry
 
 ATTEMPTS_APART = False
 DIAGNOSTICS = (METRICS, ARTIFACTS)
@@ -33,13 +33,13 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     return rewards
 
 
-def write_summary(examined: Examined, folder: Path, home: Path) -> None:
-    (folder / "metrics.json").write_text(json.dumps(_report(examined), indent=2) + "\n")
-    (folder / "summary.md").write_text(_for_people(examined), encoding="utf-8")
+def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
+    (folder / "metrics.json").write_text(json.dumps(_report(exported), indent=2) + "\n")
+    (folder / "summary.md").write_text(_for_people(exported), encoding="utf-8")
     with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["task", "score"])
-        for task, attempts in examined.attempts.items():
+        for task, attempts in exported.attempts.items():
             scores = [result.score for result in attempts if result and result.score is not None]
             name = task if task[:1].isalnum() else f"'{task}"  # or a spreadsheet might run it
             if len(scores) == len(attempts):  # an empty cell would read as an invalid program
@@ -49,20 +49,21 @@ def write_summary(examined: Examined, folder: Path, home: Path) -> None:
 def leaderboard(catalog: Catalog) -> Leaderboard | None:
     if not (podium := catalog.details.get("podium")):
         return None
-    entrants = [
-        Entrant(model, "OpenEvolve", scores) for model, scores in tables.medal_leaderboard(podium).items()
+    entries = [
+        LeaderboardEntry(model, "OpenEvolve", scores)
+        for model, scores in tables.medal_leaderboard(podium).items()
     ]
     caveats = [
         f"By the {podium} podium, over all 47 of its tasks, GPU tasks included.",
         "Each model had 100 iterations of OpenEvolve. Timed tasks depend on the hardware, which differs.",
     ]
     same_tasks = any(task.id in tables.listed_tasks() for task in catalog.tasks)
-    return Leaderboard(f"Frontier-Engineering medals, {podium}", entrants, caveats, same_tasks)
+    return Leaderboard(f"Frontier-Engineering medals, {podium}", entries, caveats, same_tasks)
 
 
-def _report(examined: Examined) -> Json:
-    status, k = examined.status, examined.spec.attempts
-    reducer, failed = "native" if k == 1 else "avg", State.INVALIDATED in status.counts
+def _report(exported: ExportedRun) -> Json:
+    status, k = exported.status, exported.spec.attempts
+    reducer, failed = "native" if k == 1 else "avg", TaskState.INVALIDATED in status.counts
     series = [
         {
             "series_id": f"{metric}.{reducer}@{k}",
@@ -76,7 +77,7 @@ def _report(examined: Examined) -> Json:
         for name, metric in _METRIC_IDS.items()
         if name in status.metrics
     ]
-    extra = {"podium": examined.catalog.details.get("podium"), "counts": status.counts, "notes": status.notes}
+    extra = {"podium": exported.catalog.details.get("podium"), "counts": status.counts, "notes": status.notes}
     return {
         "k": k,
         "strategy": "avg",
@@ -87,8 +88,8 @@ def _report(examined: Examined) -> Json:
     }
 
 
-def _for_people(examined: Examined) -> str:
-    status = examined.status
+def _for_people(exported: ExportedRun) -> str:
+    status = exported.status
     rows = [
         f"| {metric} | {status.metrics.get(name, '')} | {status.metric_labels.get(name, 'unavailable')} |"
         for name, metric in _METRIC_IDS.items()

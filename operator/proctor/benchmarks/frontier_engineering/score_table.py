@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from proctor.benchmarks.frontier_engineering import scoring, tables
-from proctor.benchmarks.frontier_engineering.scoring import Standing, State
+from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
 from proctor.benchmarks.interface import Scoreboard
 from proctor.errors import UserError
 from proctor.wording import some_of
@@ -20,20 +20,20 @@ MAX_BYTES = 1 << 20
 def score_table(path: Path, task_set: str, podium: str | None) -> Scoreboard:
     """Every task of the set counts as selected, so one that the table lacks has no score."""
     scores = read_scores(path)
-    standings = {task: _standing(task, scores, podium) for task in tables.members(task_set)}
-    board = scoring.score(standings, task_set, podium)
-    if outside := [task for task in scores if task not in standings]:
+    selected = {task: _task_value(task, scores, podium) for task in tables.members(task_set)}
+    board = scoring.score(selected, task_set, podium)
+    if outside := [task for task in scores if task not in selected]:
         return replace(board, notes=[*board.notes, f"Not in {task_set}: {some_of(outside)}."])
     return board
 
 
-def _standing(task: str, scores: dict[str, float | None], podium: str | None) -> Standing:
+def _task_value(task: str, scores: dict[str, float | None], podium: str | None) -> TaskValue:
     category = tables.category_of(tables.listed_tasks()[task].folder)
     if scores.get(task) is not None:
-        return Standing(category, State.EVALUATED, scores[task])
+        return TaskValue(category, TaskState.EVALUATED, scores[task])
     # Upstream's later tables leave the score of an invalid program empty.
-    return Standing(
-        category, State.FORFEITED if task in scores and podium == "2026-09" else State.UNAVAILABLE
+    return TaskValue(
+        category, TaskState.FORFEITED if task in scores and podium == "2026-09" else TaskState.UNAVAILABLE
     )
 
 
@@ -49,16 +49,16 @@ def read_scores(path: Path) -> dict[str, float | None]:
         if not task:
             close = difflib.get_close_matches(_key(cells[0][:100]), ids, n=1)
             hint = f"did you mean {ids[close[0]]}?" if close else "each row is a task's id and its score"
-            raise _refuse(f"{where}: {cells[0][:100]!r} is not one of the 48 tasks; {hint}")
+            raise UserError(f"{where}: {cells[0][:100]!r} is not one of the 48 tasks; {hint}")
         if task in scores:
-            raise _refuse(f"{where}: {task} is there twice; give the mean of its attempts in one row")
+            raise UserError(f"{where}: {task} is there twice; give the mean of its attempts in one row")
         if len(cells) > 2:
-            raise _refuse(
+            raise UserError(
                 f"{where} has {len(cells)} columns; keep only the task and its score, written like 1234.5"
             )
         scores[task] = _number(cells[1], where) if len(cells) == 2 else None
     if all(score is None for score in scores.values()):
-        raise _refuse(
+        raise UserError(
             f"{path} has no scores; each row is a task's id and its score, such as JobShop/abz,80.5"
         )
     return scores
@@ -69,7 +69,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise _refuse(f"{path} is larger than 1 MiB, which a table of 48 scores is not")
+        raise UserError(f"{path} is larger than 1 MiB, which a table of 48 scores is not")
     try:
         text = content.decode("utf-8-sig")
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=_separator(text), skipinitialspace=True)
@@ -79,7 +79,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             if filled and not cells[filled[0]].startswith("#"):
                 yield reader.line_num, cells[filled[0] : filled[-1] + 1]
     except (UnicodeDecodeError, csv.Error) as error:
-        raise _refuse(f"{path} cannot be read; save it as CSV in UTF-8 ({error})") from error
+        raise UserError(f"{path} cannot be read; save it as CSV in UTF-8 ({error})") from error
 
 
 def _separator(text: str) -> str:
@@ -101,7 +101,7 @@ def _is_heading(cells: list[str], ids: dict[str, str]) -> bool:
 def _number(cell: str, where: str) -> float:
     number = _float(cell)
     if number is None or not math.isfinite(number):
-        raise _refuse(
+        raise UserError(
             f"{where}: {cell[:40]!r} is not a score; write it like -1234.5, or leave the cell empty"
         )
     return number
@@ -112,7 +112,3 @@ def _float(cell: str) -> float | None:
         return float(cell.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return None
-
-
-def _refuse(message: str) -> UserError:
-    return UserError(message)

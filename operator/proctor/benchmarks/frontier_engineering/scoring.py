@@ -11,7 +11,7 @@ from proctor.benchmarks.interface import Scoreboard
 from proctor.wording import some_of
 
 
-class State(StrEnum):
+class TaskState(StrEnum):
     EVALUATED = "evaluated"
     UNAVAILABLE = "unavailable"  # it ended without a value
     INVALIDATED = "invalidated"  # an attempt met a fatal issue
@@ -20,22 +20,22 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class TaskValue:
     """What a task's attempts come to."""
 
     category: str
-    state: State
+    state: TaskState
     value: float | None = None
 
 
-def score(standings: Mapping[str, Standing], task_set: str, podium: str | None) -> Scoreboard:
-    """`standings` has every selected task."""
-    values = {task: standing.value for task, standing in standings.items() if standing.value is not None}
-    states = Counter(standing.state for standing in standings.values())
+def score(selected: Mapping[str, TaskValue], task_set: str, podium: str | None) -> Scoreboard:
+    """`selected` has every selected task."""
+    values = {task: entry.value for task, entry in selected.items() if entry.value is not None}
+    states = Counter(entry.state for entry in selected.values())
     medals = _medals(values, podium)
     ranks = _ranks(values)
-    v1 = _medal_score(standings, medals, tables.thresholds(podium) if podium else [])
-    lite = _medal_score(standings, medals, tables.members(tables.LITE_SET) if podium else [])
+    v1 = _medal_score(selected, medals, tables.thresholds(podium) if podium else [])
+    lite = _medal_score(selected, medals, tables.members(tables.LITE_SET) if podium else [])
     metrics = {
         "score": mean(values.values()) if values else None,
         "medalScore": lite if task_set == tables.LITE_SET else v1,
@@ -43,19 +43,19 @@ def score(standings: Mapping[str, Standing], task_set: str, podium: str | None) 
         "medalScoreV1Lite": lite,
         "averageRank": mean(ranks) if ranks else None,
     }
-    label = "reference" if states[State.INVALIDATED] or states[State.UNFINISHED] else "official"
+    label = "reference" if states[TaskState.INVALIDATED] or states[TaskState.UNFINISHED] else "official"
     labels = {name: "unavailable" if value is None else label for name, value in metrics.items()}
-    notes = _coverage_notes(standings)
+    notes = _coverage_notes(selected)
     if ranks and podium != tables.RANK_PODIUM:
         labels["averageRank"] = "reference"
         notes.append(f"The rank is among scores from the evaluators of the {tables.RANK_PODIUM} podium.")
-    counts = {"total": len(standings), **{state.value: count for state, count in sorted(states.items())}}
+    counts = {"total": len(selected), **{state.value: count for state, count in sorted(states.items())}}
     return Scoreboard(
         metrics={name: value for name, value in metrics.items() if value is not None},
-        final=len(values) == len(standings),
+        final=len(values) == len(selected),
         metric_labels=labels,
-        categories=_categories(standings),
-        counts=counts | {"ranked": len(ranks)} | _medal_counts(standings, medals, podium),
+        categories=_categories(selected),
+        counts=counts | {"ranked": len(ranks)} | _medal_counts(selected, medals, podium),
         notes=notes,
     )
 
@@ -78,11 +78,11 @@ def _medals(values: Mapping[str, float], podium: str | None) -> dict[str, str]:
 
 
 def _medal_score(
-    standings: Mapping[str, Standing], medals: Mapping[str, str], tasks: Collection[str]
+    selected: Mapping[str, TaskValue], medals: Mapping[str, str], tasks: Collection[str]
 ) -> float | None:
     """The denominator is all of `tasks`, however few of them were selected."""
-    states = {standings[task].state for task in tasks if task in standings}
-    if not states or states - {State.EVALUATED, State.FORFEITED}:
+    states = {selected[task].state for task in tasks if task in selected}
+    if not states or states - {TaskState.EVALUATED, TaskState.FORFEITED}:
         return None
     return math.fsum(tables.MEDALS[medals[task]] for task in tasks if task in medals) / len(tasks)
 
@@ -104,27 +104,27 @@ def _ranks(values: Mapping[str, float]) -> list[float]:
     ]
 
 
-def _categories(standings: Mapping[str, Standing]) -> dict[str, float]:
+def _categories(selected: Mapping[str, TaskValue]) -> dict[str, float]:
     values = defaultdict(list)
-    for standing in standings.values():
-        if standing.value is not None:
-            values[standing.category].append(standing.value)
+    for entry in selected.values():
+        if entry.value is not None:
+            values[entry.category].append(entry.value)
     return {category: mean(values[category]) for category in sorted(values)}
 
 
 _STATE_NOTES = {
-    State.INVALIDATED: "Invalidated by a fatal issue, so that no metric is official",
-    State.UNAVAILABLE: "Without a score, which is not a zero",
-    State.UNFINISHED: "Not finished, so that no metric is official",
-    State.FORFEITED: "Empty, which on this podium is an invalid program and wins no medal",
+    TaskState.INVALIDATED: "Invalidated by a fatal issue, so that no metric is official",
+    TaskState.UNAVAILABLE: "Without a score, which is not a zero",
+    TaskState.UNFINISHED: "Not finished, so that no metric is official",
+    TaskState.FORFEITED: "Empty, which on this podium is an invalid program and wins no medal",
 }
 
 
-def _coverage_notes(standings: Mapping[str, Standing]) -> list[str]:
+def _coverage_notes(selected: Mapping[str, TaskValue]) -> list[str]:
     notes = []
     for state, meaning in _STATE_NOTES.items():
-        if tasks := [task for task, standing in standings.items() if standing.state == state]:
+        if tasks := [task for task, entry in selected.items() if entry.state == state]:
             notes.append(f"{meaning}: {some_of(tasks)}.")
-    if tasks := [task for task, standing in standings.items() if (standing.value or 0) <= -1e18]:
+    if tasks := [task for task, entry in selected.items() if (entry.value or 0) <= -1e18]:
         notes.append(f"Scored -1e18, a verifier's mark of an invalid program: {some_of(tasks)}.")
     return notes

@@ -10,7 +10,7 @@ from proctor.api.report import Outcome, Usage
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION
 from proctor.benchmarks.harbor.rewards import KEY_PREFIX
-from proctor.benchmarks.interface import Examined, Leaderboard
+from proctor.benchmarks.interface import ExportedRun, Leaderboard
 
 ATTEMPTS_APART = False
 DIAGNOSTICS = ()
@@ -29,11 +29,11 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     return rewards
 
 
-def write_summary(examined: Examined, folder: Path, home: Path) -> None:
-    status, usage = examined.status, examined.status.usage or Usage()
+def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
+    status, usage = exported.status, exported.status.usage or Usage()
     trials = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*/result.json"))]
     failures = [trial["exception_info"]["exception_type"] for trial in trials if trial["exception_info"]]
-    total = len(examined.attempts) * examined.spec.attempts
+    total = len(exported.attempts) * exported.spec.attempts
     running = status.tasks.running if status.tasks else 0
     started, finished = (
         moment and moment.isoformat() for moment in (status.start_time, status.completion_time)
@@ -49,14 +49,14 @@ def write_summary(examined: Examined, folder: Path, home: Path) -> None:
         "n_cache_tokens": usage.cached_tokens,
         "n_output_tokens": usage.output_tokens,
     }
-    result = {"id": examined.uid, "started_at": started, "finished_at": finished, "n_total_trials": total}
+    result = {"id": exported.uid, "started_at": started, "finished_at": finished, "n_total_trials": total}
     config = {
         "job_name": home.name,
         "jobs_dir": str(home.parent),
-        "n_attempts": examined.spec.attempts,
-        "n_concurrent_trials": examined.spec.parallelism,
+        "n_attempts": exported.spec.attempts,
+        "n_concurrent_trials": exported.spec.parallelism,
         "agents": [trial["config"]["agent"] for trial in trials[:1]],
-        "tasks": [{"path": task, "source": examined.catalog.suite} for task in examined.attempts],
+        "tasks": [{"path": task, "source": exported.catalog.suite} for task in exported.attempts],
     }
     (folder / "result.json").write_text(json.dumps(result | {"stats": stats}, indent=4) + "\n")
     (folder / "config.json").write_text(json.dumps(config, indent=4) + "\n")

@@ -7,19 +7,20 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 
 from proctor.api.base import Json
 from proctor.cli.cluster import kubeconfig as credentials
-from proctor.cli.cluster.streams import StreamingClient
 from proctor.errors import UserError
-from proctor.kube.client import ApiError, Kind
+from proctor.kube.client import ApiError, Client, Kind
 
 T = TypeVar("T")
 
 _BUSY_RETRIES = 10  # as kubectl has
+_STDIN, _STDOUT = b"\0", b"\1"
+_SILENCE_SECONDS = 300
 
 
 class UnreachableError(UserError):
@@ -63,9 +64,13 @@ class Cluster:
         raise NotFoundError(f"there is no {kind.name} {name} in namespace {self.namespace}; {hint}")
 
     def items(self, kind: Kind, *, everywhere: bool = False, **query: str) -> list[Json]:
-        return self.ask(
-            lambda: _all(self.client.items(kind, None if everywhere else self.namespace, **query))
-        )
+        return self.gather(lambda: self.client.items(kind, None if everywhere else self.namespace, **query))
+
+    def gather(self, listing: Callable[[], AsyncIterator[T]]) -> list[T]:
+        async def question() -> list[T]:
+            return [item async for item in listing()]
+
+        return self.ask(question)
 
     def request(self, method: str, path: str, body: Json | None = None) -> Json:
         async def question() -> Json:
@@ -82,11 +87,11 @@ class Cluster:
 
     def ask(self, question: Callable[[], Awaitable[T]]) -> T:
         try:
-            return self._wait(_patiently(question))
+            return self._wait(_retry_when_busy(question))
         except UnauthorizedError:  # a cloud's token lasts minutes, and `watch` for days
             self.close()
         self.client = StreamingClient(self._runner.run(credentials.load(*self._login))[0])
-        return self._wait(_patiently(question))
+        return self._wait(_retry_when_busy(question))
 
     def close(self) -> None:
         self._runner.run(self.client.__aexit__())
@@ -131,7 +136,7 @@ def connect(namespace: str | None, context: str | None, kubeconfig: Path | None)
             cluster.close()
 
 
-async def _patiently(question: Callable[[], Awaitable[T]]) -> T:
+async def _retry_when_busy(question: Callable[[], Awaitable[T]]) -> T:
     """An API server answers 429 when it is busy, and while it fills its cache after a restart."""
     for _ in range(_BUSY_RETRIES):
         try:
@@ -143,5 +148,45 @@ async def _patiently(question: Callable[[], Awaitable[T]]) -> T:
     return await question()
 
 
-async def _all(items: AsyncIterator[T]) -> list[T]:
-    return [item async for item in items]
+class StreamingClient(Client):
+    """Adds the answers that are not JSON: a Pod's log, and a command run in a Pod."""
+
+    async def chunks(self, path: str) -> AsyncGenerator[bytes]:
+        async with await self._session() as session, session.get(**self._route(path)) as response:
+            if response.status != HTTPStatus.OK:
+                raise ApiError(response.status, await response.read())
+            async for chunk in response.content.iter_any():
+                yield chunk
+
+    async def execute(self, path: str, stdin: bytes) -> AsyncGenerator[bytes]:
+        """The output of a command that does not end by itself, so that no cut can pass for its end."""
+        complaints = b""
+        async with (
+            await self._session() as session,
+            session.ws_connect(**self._route(path), protocols=["v4.channel.k8s.io"]) as socket,
+        ):
+            for start in range(0, len(stdin), 1 << 15):
+                await socket.send_bytes(_STDIN + stdin[start : start + (1 << 15)])
+            while (message := await socket.receive(_SILENCE_SECONDS)).type is aiohttp.WSMsgType.BINARY:
+                if message.data[:1] != _STDOUT:
+                    complaints = (complaints + message.data[1:])[:2000]
+                elif message.data[1:]:
+                    yield message.data[1:]
+        cause = complaints.decode(errors="replace").partition("\n")[0] or "the connection was lost"
+        raise UserError(f"the stored files could not be read: {cause}")
+
+    async def _session(self) -> aiohttp.ClientSession:
+        bearer = (await self._configuration.auth_settings()).get("BearerToken")
+        return aiohttp.ClientSession(
+            headers={"Authorization": bearer["value"] or ""} if bearer else {},
+            timeout=aiohttp.ClientTimeout(connect=30),
+            trust_env=True,
+        )
+
+    def _route(self, path: str) -> dict[str, Any]:
+        return {
+            "url": self._configuration.host + path,
+            "ssl": self._transport.rest_client.ssl_context,
+            "server_hostname": self._configuration.tls_server_name,
+            "proxy": self._configuration.proxy,
+        }

@@ -1,5 +1,8 @@
-"""Reads runs, results and catalogs from the cluster."""
+"""Reads runs, with their catalogs, results and Pods, from the cluster."""
 
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -7,14 +10,17 @@ from pydantic import ValidationError
 from proctor.api import labels
 from proctor.api.base import Json, bad_field
 from proctor.api.catalog import Catalog
+from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
-from proctor.cli.record.record import Record
+from proctor.cli.record import RunRecord
 from proctor.errors import UserError
 from proctor.kube.catalogs import Catalogs
-from proctor.kube.client import BENCHMARKS, RESULTS, RUNS
+from proctor.kube.client import BENCHMARKS, PODS, RUNS
 from proctor.kube.metadata import version_of
+from proctor.kube.pods import Pod
 from proctor.kube.resources import Benchmark, Run
+from proctor.kube.results import result_bodies
 
 Resource = TypeVar("Resource", Benchmark, Run)
 
@@ -42,18 +48,24 @@ def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
     return benchmark, read_catalog(cluster, benchmark.status.catalog.digest)
 
 
-def read_record(cluster: Cluster, run: Run) -> Record:
-    if not run.status.binding:
-        return Record(run)
-    results, counts = read_results(cluster, run), run.status.tasks
+def read_record(cluster: Cluster, name: str) -> RunRecord:
+    run = read_run(cluster, name)
+    results = read_results(cluster, run) if run.status.binding else []
     if not run.status.phase.ended:  # the status may lag, and the rows are to add up to its metrics
-        del results[counts.total - counts.pending - counts.running if counts else 0 :]
-    return Record(run, read_catalog(cluster, run.binding.catalog_digest), results)
+        del results[run.status.recorded :]
+    return replace(with_catalog(cluster, run), results=results)
+
+
+def with_catalog(cluster: Cluster, run: Run) -> RunRecord:
+    """A record that has no results."""
+    return RunRecord(run, read_catalog(cluster, run.binding.catalog_digest) if run.status.binding else None)
 
 
 def read_results(cluster: Cluster, run: Run) -> list[ResultSpec]:
     """Oldest first."""
-    bodies = cluster.items(RESULTS, labelSelector=f"{labels.OWNER_UID}={run.owner.uid}")
+    bodies = cluster.gather(
+        lambda: result_bodies(cluster.client, cluster.namespace, run.owner.uid, run.status.recorded)
+    )
     return [ResultSpec.model_validate(body["spec"]) for body in sorted(bodies, key=version_of)]
 
 
@@ -62,3 +74,38 @@ def read_catalog(cluster: Cluster, digest: str) -> Catalog:
         return catalog
     cure = f"annotate the Benchmark with {labels.REINDEX} to make them again"
     raise UserError(f"the ConfigMaps of catalog {digest} are gone; {cure}")
+
+
+@dataclass(frozen=True)
+class AttemptPod:
+    task: str
+    attempt: int
+    stage: Stage
+    pod: Pod
+
+    @property
+    def phase(self) -> tuple[str, datetime]:
+        """In a word or two, and since when."""
+        pod, (stage, preflight, task) = self.pod, map(self.pod.container, ("stage", "preflight", "task"))
+        if task.finished_at:
+            return "saving", task.finished_at
+        if task.started_at:
+            return "solving" if self.stage is Stage.SOLVE else "verifying", task.started_at
+        if not pod.node:
+            return "waiting for a node", pod.created_at
+        if any("Image" in container.reason for container in pod.containers.values()):
+            return "waiting for an image", pod.created_at
+        if preflight.started_at:
+            return "preflight", preflight.started_at
+        return f"staging to {self.stage}" if stage.started_at else f"starting to {self.stage}", pod.created_at
+
+
+def attempt_pods(cluster: Cluster, run: Run) -> list[AttemptPod]:
+    """Oldest first."""
+    selector = f"{labels.OWNER_UID}={run.owner.uid},{labels.ROLE} in ({','.join(Stage)})"
+    found = []
+    for body in cluster.items(PODS, labelSelector=selector):
+        notes, role = body["metadata"]["annotations"], body["metadata"]["labels"][labels.ROLE]
+        attempt = json.loads(notes[labels.PLAN])["attempt"]
+        found.append(AttemptPod(notes[labels.TASK], attempt, Stage(role), Pod.of(body)))
+    return sorted(found, key=lambda item: item.pod.created_at)

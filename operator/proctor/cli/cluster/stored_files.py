@@ -1,0 +1,135 @@
+"""Copies stored files to this machine: straight from S3, or else through a short-lived reader Pod.
+
+Both ways are needed: only a Pod can read a volume, and a user with a key to the bucket need not be given the
+right to create Pods, which would open every Secret of the namespace.
+"""
+
+import io
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.api.locations import S3
+from proctor.api.plan import ReadPlan
+from proctor.cli.cluster.connection import Cluster, ForbiddenError
+from proctor.cli.output import warn
+from proctor.errors import ProctorError, UserError
+from proctor.kube.client import JOBS, PODS
+from proctor.kube.events import latest_warnings
+from proctor.kube.pods import Pod
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
+from proctor.specs.reader import READER, reader_pod
+from proctor.storage.archives import unpack
+from proctor.storage.store import Store
+from proctor.storage.untrusted import Limits
+
+_START_SECONDS = 300
+_MAX_FILES = 5_000_000
+_READ = [("command", word) for word in ("python", "-m", "proctor.steps.read")]
+_STREAMS = [(stream, "true") for stream in ("stdin", "stdout", "stderr")]
+EXEC = "exec?" + urlencode([("container", READER), *_READ, *_STREAMS])  # a webhook may add other containers
+
+
+def fetch(cluster: Cluster, run: Run, wanted: Mapping[str, Path], scratch: Path) -> None:
+    """Copies each stored file or folder that exists to its place, on the same disk as `scratch`."""
+    if not wanted:
+        return
+    with tempfile.TemporaryDirectory(dir=scratch) as name:
+        arrivals, paths, bucket = Path(name), list(wanted), run.binding.benchmark.storage.s3
+        if not (bucket and _has_aws_credentials() and _download(bucket, paths, arrivals)):
+            _read_through_pod(cluster, run, paths, arrivals)
+        for number, target in enumerate(wanted.values()):
+            if (arrival := arrivals / str(number)).exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                arrival.rename(target)
+
+
+def _has_aws_credentials() -> bool:
+    import botocore.exceptions
+    import botocore.session
+
+    try:
+        providers = botocore.session.Session().get_component("credential_provider")
+        providers.remove("iam-role")  # away from EC2, asking the instance metadata service only wastes time
+        return providers.load_credentials() is not None
+    except botocore.exceptions.BotoCoreError:
+        return False
+
+
+def _download(bucket: S3, paths: list[str], into: Path) -> bool:
+    store = Store.as_user(bucket)
+    try:
+        for number, path in enumerate(paths):
+            target = into / str(number)
+            store.download(path, target)
+            if not target.exists() and store.exists(path):
+                with store.open(path, "rb") as source, target.open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+    except ProctorError as error:
+        if error.reason != Reason.STORAGE_UNAVAILABLE:
+            raise
+        warn(f"reading through a Pod, since your AWS credentials fail: {error}")
+        return False
+    return True
+
+
+def _read_through_pod(cluster: Cluster, run: Run, paths: list[str], into: Path) -> None:
+    """Each path that exists arrives in `into`, named by its place in the list."""
+    pod = reader_pod(run, paths, _pull_secrets(cluster))
+    name, plan = pod["metadata"]["name"], ReadPlan(storage=run.binding.benchmark.storage, paths=paths)
+    try:
+        cluster.ask(lambda: cluster.client.create(PODS, pod))
+        _await_start(cluster, name)
+        output = cluster.client.execute(
+            PODS.path(cluster.namespace, name, EXEC), f"{plan.to_json()}\n".encode()
+        )
+        with closing(cluster.stream(output)) as chunks:
+            unpack(_Chunks(chunks), into, Limits(shutil.disk_usage(into).free, _MAX_FILES))  # type: ignore[arg-type]
+    finally:
+        with suppress(UserError):  # it may never have been made, and otherwise it has its deadline
+            cluster.request("DELETE", PODS.path(cluster.namespace, name))
+
+
+def _pull_secrets(cluster: Cluster) -> list[Json]:
+    """Those that the chart gives to the step image, as an index Job shows them."""
+    try:
+        jobs = cluster.items(JOBS, labelSelector=f"{labels.ROLE}=index")
+    except ForbiddenError:
+        return []
+    return next((job["spec"]["template"]["spec"].get("imagePullSecrets", []) for job in jobs), [])
+
+
+def _await_start(cluster: Cluster, name: str) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while (pod := Pod.of(cluster.require(PODS, name))).phase != "Running":
+        container = pod.container(READER)
+        hopeless = pod.ended or container.reason not in ("", "ContainerCreating", "PodInitializing")
+        if hopeless or time.monotonic() > deadline or "not found" in (pod.unschedulable or ""):
+            cause = container.message or pod.unschedulable or pod.message or _latest_warning(cluster, pod)
+            raise UserError(f"the Pod that reads the stored files did not start: {cause}")
+        time.sleep(0.25)
+
+
+def _latest_warning(cluster: Cluster, pod: Pod) -> str:
+    warnings = cluster.ask(lambda: latest_warnings(cluster.client, cluster.namespace, {pod.uid}))
+    return warnings.get(pod.uid) or "no Event says why"
+
+
+class _Chunks:
+    """Short reads, since the reader sends nothing more after the archive's end."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._current = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        while not (data := self._current.read(size)):
+            self._current = io.BytesIO(next(self._chunks))
+        return data

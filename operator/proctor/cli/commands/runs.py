@@ -1,0 +1,205 @@
+"""The commands about runs: from checking a manifest to exporting the results."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from proctor.errors import UserError
+
+app = typer.Typer()
+
+
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="The namespace. The default is the context's.")
+]
+Context = Annotated[str | None, typer.Option(help="The kubeconfig context.")]
+Kubeconfig = Annotated[Path | None, typer.Option(help="The kubeconfig file. The default is KUBECONFIG.")]
+Output = Annotated[Literal["table", "json", "csv"], typer.Option("--output", "-o", help="The format.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="The run's name.")]
+
+
+def before_the_command(
+    invocation: typer.Context,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """As with kubectl, these options may also come first."""
+    given = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
+    invocation.default_map = {invocation.invoked_subcommand or "": {k: v for k, v in given.items() if v}}
+
+
+@app.command()
+def validate(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Manifests, or - for standard input.")
+    ],
+) -> None:
+    """Check Benchmarks and EvaluationRuns, with no cluster. Exits with 1 if any would be refused."""
+    from proctor.cli.validate import validate_file
+
+    valid = [validate_file(file) for file in files]  # every file is reported
+    raise typer.Exit(0 if all(valid) else 1)
+
+
+@app.command()
+def tasks(
+    benchmark: Annotated[
+        str | None, typer.Argument(metavar="BENCHMARK", help="Its name. The default is the run's.")
+    ] = None,
+    run: Annotated[
+        Path | None,
+        typer.Option(
+            "--filename", "-f", "--run", help="A run's manifest, whose selection and cost to preview."
+        ),
+    ] = None,
+    output: Output = "table",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """List a Benchmark's tasks, or those that a run would select and the most that they can cost."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.tasks import read_run_manifest, show_tasks
+
+    spec, its_namespace = read_run_manifest(run) if run else (None, None)
+    if not (name := benchmark or (spec and spec.benchmark_ref.name)):
+        raise UserError("name a Benchmark, or give a run's manifest with -f")
+    with connect(namespace or its_namespace, context, kubeconfig) as cluster:
+        would_start = show_tasks(cluster, name, spec, output)
+    raise typer.Exit(0 if would_start else 1)
+
+
+@app.command()
+def watch(
+    run: RunName,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRIC=VALUE", help="Exit with 3 if the metric ends lower; repeatable."),
+    ] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Follow a run to its end. Exits with 0 if it ends final, and with 1 if not."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.watch import parse_floor, watch_run
+
+    floors = [parse_floor(text) for text in fail_under or ()]
+    with connect(namespace, context, kubeconfig) as cluster:
+        exit_status = watch_run(cluster, run, floors)
+    raise typer.Exit(exit_status)
+
+
+@app.command()
+def results(
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's name, or a folder that `proctor export` wrote.")
+    ],
+    output: Output = "table",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show a run's metrics, its tasks, and what is missing and why."""
+    from proctor.cli.finder import RunFinder
+    from proctor.cli.results import show_results
+
+    with RunFinder(namespace, context, kubeconfig) as find:
+        show_results(find.record(run), output)
+
+
+@app.command()
+def logs(
+    run: RunName,
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A task's id, or a part that only it has.")],
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Show the verifier's output, which can reveal answers.")
+    ] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for it, and follow it.")] = False,
+    attempt: Annotated[int, typer.Option(min=1, help="Which attempt.")] = 1,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Print an agent's output, from its Pod or from the storage."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.logs import print_logs
+
+    with connect(namespace, context, kubeconfig) as cluster:
+        print_logs(cluster, run, task, attempt, verify, follow)
+
+
+@app.command()
+def compare(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN RUN...", help="Runs or exported folders. The first is the baseline."),
+    ],
+    output: Output = "table",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show how runs differ, task by task, with a paired confidence interval."""
+    from proctor.cli.compare import show_comparison
+    from proctor.cli.finder import RunFinder
+
+    if len(runs) < 2:
+        raise UserError("name at least two runs; the first is the baseline")
+    with RunFinder(namespace, context, kubeconfig) as find:
+        show_comparison([find.record(run) for run in runs], output)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, or exported folders.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")],
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Write one self-contained web page about one or more runs."""
+    from proctor.cli.finder import RunFinder
+    from proctor.cli.report.page import write_report
+
+    if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
+        raise UserError(f"-o takes a file that ends in .html, in a folder that exists, not {output}")
+    with RunFinder(namespace, context, kubeconfig) as find:
+        write_report(find, runs, output)
+
+
+@app.command()
+def export(
+    run: RunName,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    diagnostics: Annotated[
+        bool, typer.Option("--diagnostics", help="Add the verifiers' logs, which can reveal answers.")
+    ] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Copy a run's summary, attempts and provenance to a folder."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.export import export_run
+
+    with connect(namespace, context, kubeconfig) as cluster:
+        export_run(cluster, run, folder, diagnostics)
+
+
+@app.command()
+def doctor(
+    output: Output = "table",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Check the installation and a namespace, and say how to mend them. Exits with 1 on a problem."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.doctor.checks import run_checks
+
+    with connect(namespace, context, kubeconfig) as cluster:
+        healthy = run_checks(cluster, output)
+    raise typer.Exit(0 if healthy else 1)

@@ -1,0 +1,125 @@
+"""The CRDs, the operator, and what the user may do."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from proctor.api.base import API_VERSION, GROUP, Json
+from proctor.cli.cluster.connection import Cluster, NotFoundError
+from proctor.cli.doctor import CheckResult, Severity
+from proctor.kube.client import BENCHMARKS, PODS, RESULTS, RUNS, Kind
+from proctor.kube.pods import Pod
+from proctor.specs.operator_settings import SETTINGS_VARIABLE
+
+_DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
+_NAMESPACES = Kind("v1", "Namespace", "namespaces")
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_OPERATOR = "app.kubernetes.io/name=proctor"
+_INSTALL = "helm install proctor charts/proctor -n proctor-system --create-namespace --set registry=REGISTRY"
+_NEEDS = {
+    "starting runs": [("create", GROUP, "benchmarks"), ("create", GROUP, "evaluationruns")],
+    "reading results": [
+        *(("get", GROUP, kind) for kind in ("benchmarks", "evaluationruns", "taskresults")),
+        *(("list", GROUP, kind) for kind in ("benchmarks", "evaluationruns", "taskresults")),
+        ("get", "", "configmaps"),
+    ],
+    "watch and logs": [("list", "", "pods"), ("get", "", "pods/log"), ("list", "batch", "jobs")],
+    "reading stored files": [
+        *((verb, "", "pods") for verb in ("create", "get", "delete")),
+        *((verb, "", "pods/exec") for verb in ("create", "get")),
+    ],
+}
+
+
+def crds(cluster: Cluster) -> Iterator[CheckResult]:
+    try:
+        served = cluster.request("GET", f"/apis/{API_VERSION}")["resources"]
+    except NotFoundError:
+        served = []
+    names = {resource["name"] for resource in served}
+    if missing := [kind.name for kind in (BENCHMARKS, RUNS, RESULTS) if kind.plural not in names]:
+        yield CheckResult(Severity.PROBLEM, "CRDs", f"{API_VERSION} lacks {', '.join(missing)}", _INSTALL)
+    else:
+        yield CheckResult(Severity.OK, "CRDs", f"{cluster.host} serves {API_VERSION}")
+
+
+def operators(cluster: Cluster) -> list[tuple[Json, Json]]:
+    """Each Deployment of the operator, with its settings."""
+    return [
+        (deployment, json.loads(variable["value"]))
+        for deployment in cluster.items(_DEPLOYMENTS, everywhere=True, labelSelector=_OPERATOR)
+        for variable in deployment["spec"]["template"]["spec"]["containers"][0].get("env", ())
+        if variable["name"] == SETTINGS_VARIABLE
+    ]
+
+
+def operator(cluster: Cluster) -> Iterator[CheckResult]:
+    problem, found = partial(CheckResult, Severity.PROBLEM, "operator"), operators(cluster)
+    ours = [body for body, settings in found if settings["namespace"] in ("", cluster.namespace)]
+    names = [f"{body['metadata']['namespace']}/{body['metadata']['name']}" for body in ours]
+    if not found:
+        yield problem("no Deployment of the operator exists", _INSTALL)
+    elif not ours:
+        watched = ", ".join(settings["namespace"] for _, settings in found)
+        yield problem(
+            f"it watches only {watched}", "Work there with -n, or change the chart's watchNamespace."
+        )
+    elif len(ours) > 1:
+        yield problem(f"{' and '.join(names)} both watch this namespace", "Uninstall all but one.")
+    elif ours[0].get("status", {}).get("readyReplicas"):
+        image = ours[0]["spec"]["template"]["spec"]["containers"][0]["image"]
+        yield CheckResult(Severity.OK, "operator", f"{names[0]} is ready, with image {image}")
+    else:
+        where = "-n {namespace} deployment/{name}".format(**ours[0]["metadata"])
+        if ours[0]["spec"]["replicas"] == 0:
+            yield problem(f"{names[0]} is scaled to zero", f"kubectl scale {where} --replicas=1")
+        else:
+            cure = f"See `kubectl describe {where}` and `kubectl logs {where}`."
+            yield problem(f"{names[0]} is not ready{_cause(cluster, ours[0])}", cure)
+
+
+def _cause(cluster: Cluster, deployment: Json) -> str:
+    place = f"metadata.namespace={deployment['metadata']['namespace']}"
+    for pod in map(
+        Pod.of, cluster.items(PODS, everywhere=True, labelSelector=_OPERATOR, fieldSelector=place)
+    ):
+        if cause := pod.unschedulable or pod.container("operator").message:
+            return f": {cause}"
+    return ""
+
+
+def permissions(cluster: Cluster) -> Iterator[CheckResult]:
+    lacking = {use: [need for need in needs if not _allowed(cluster, *need)] for use, needs in _NEEDS.items()}
+    for use, needs in lacking.items():
+        if needs:
+            listed = ", ".join(f"{verb} {resource}" for verb, _, resource in needs)
+            verdict = Severity.PROBLEM if use == "reading results" else Severity.WARNING
+            cure = f"Ask for a Role in namespace {cluster.namespace} that allows this."
+            yield CheckResult(verdict, "permissions", f"for {use} you lack: {listed}", cure)
+    if not any(lacking.values()):
+        yield CheckResult(
+            Severity.OK, "permissions", f"you may use every command in namespace {cluster.namespace}"
+        )
+
+
+def _allowed(cluster: Cluster, verb: str, group: str, resource: str) -> bool:
+    name, _, part = resource.partition("/")
+    act = {
+        "namespace": cluster.namespace,
+        "verb": verb,
+        "group": group,
+        "resource": name,
+        "subresource": part,
+    }
+    return bool(cluster.request("POST", _REVIEWS, {"spec": {"resourceAttributes": act}})["status"]["allowed"])
+
+
+def namespace(cluster: Cluster) -> Iterator[CheckResult]:
+    name, level = cluster.namespace, "pod-security.kubernetes.io/enforce"
+    if not (body := cluster.ask(lambda: cluster.client.get(_NAMESPACES, None, name))):
+        yield CheckResult(
+            Severity.PROBLEM, "namespace", f"there is no namespace {name}", "Check -n, or create it."
+        )
+    elif body["metadata"]["labels"].get(level) == "restricted":
+        cure = f"kubectl label namespace {name} {level}=baseline --overwrite"
+        yield CheckResult(Severity.PROBLEM, "namespace", f"Pod Security in {name} refuses task Pods", cure)

@@ -1,0 +1,82 @@
+"""The Benchmarks and runs of the namespace, and why any is stuck."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from proctor.api.base import Json
+from proctor.api.run import RunPhase
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import Resource, parse, read_results
+from proctor.cli.doctor import CheckResult, Severity
+from proctor.cli.output import counted
+from proctor.cli.record import problems
+from proctor.errors import UserError
+from proctor.kube.client import BENCHMARKS, RUNS
+from proctor.kube.resources import Benchmark, Run
+from proctor.reasons import Reason
+
+
+def benchmarks(cluster: Cluster) -> list[Benchmark]:
+    return list(_readable(Benchmark, cluster.items(BENCHMARKS)))
+
+
+def unended_runs(cluster: Cluster) -> list[Run]:
+    return [run for run in _runs(cluster) if not run.status.phase.ended]
+
+
+def manifests(cluster: Cluster) -> Iterator[CheckResult]:
+    """Those that the API server has taken and Proctor cannot read. The other checks pass them by."""
+    for body in (*cluster.items(BENCHMARKS), *cluster.items(RUNS)):
+        try:
+            parse(Run, body) if body["kind"] == RUNS.name else parse(Benchmark, body)
+        except UserError as error:
+            yield CheckResult(Severity.PROBLEM, "manifests", error.message)
+
+
+def indexing(cluster: Cluster) -> Iterator[CheckResult]:
+    ready = 0
+    for benchmark in benchmarks(cluster):
+        check, status = f"Benchmark {benchmark.owner.name}", benchmark.status
+        if not status.conditions:
+            yield CheckResult(
+                Severity.PROBLEM, check, "the operator has not seen it", "Mend the operator first."
+            )
+        elif (first := status.conditions[0]).reason != Reason.INDEXED:
+            verdict = Severity.OK if first.reason == Reason.INDEXING else Severity.PROBLEM
+            yield CheckResult(verdict, check, f"{first.reason}: {first.message}")
+        elif status.catalog and status.catalog.blocked:
+            yield CheckResult(
+                Severity.WARNING, check, first.message, f"`proctor tasks {benchmark.owner.name}` says why."
+            )
+        else:
+            ready += 1
+    if ready:
+        yield CheckResult(Severity.OK, "Benchmarks", f"{ready} ready")
+
+
+def runs(cluster: Cluster) -> Iterator[CheckResult]:
+    """Those that have not ended, and the newest if it failed."""
+    every, healthy = _runs(cluster), 0
+    for run in every:
+        ended = run.status.phase.ended
+        if ended and not (run is every[-1] and run.status.phase is RunPhase.FAILED):
+            continue
+        found = problems(run, read_results(cluster, run) if ended else [])
+        for problem in (lasting := [problem for problem in found if not problem.benign]):
+            verdict = Severity.WARNING if ended else Severity.PROBLEM
+            yield CheckResult(verdict, f"run {run.owner.name}", str(problem), problem.cure)
+        healthy += not (lasting or ended)
+    if healthy:
+        yield CheckResult(Severity.OK, "runs", f"{counted(healthy, 'run')} under way and not stuck")
+
+
+def _runs(cluster: Cluster) -> list[Run]:
+    """Oldest first."""
+    bodies = sorted(cluster.items(RUNS), key=lambda body: body["metadata"]["creationTimestamp"])
+    return list(_readable(Run, bodies))
+
+
+def _readable(resource: type[Resource], bodies: list[Json]) -> Iterator[Resource]:
+    for body in bodies:
+        with suppress(UserError):
+            yield parse(resource, body)

@@ -1,0 +1,104 @@
+"""The record within an exported folder, and where each attempt's files are."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from proctor import benchmarks
+from proctor.api.base import API_VERSION, Json
+from proctor.api.catalog import Catalog
+from proctor.api.report import Stage
+from proctor.api.result import ResultSpec, Try
+from proctor.cli.record import RunRecord
+from proctor.errors import UserError
+from proctor.kube.resources import Run
+from proctor.storage.layout import file_name
+
+RECORD = "proctor"  # it has no config.json, so no tool takes it for a trial
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / RECORD / "run.yaml").is_file()
+
+
+def trial_path(record: RunRecord, result: ResultSpec) -> Path:
+    apart = result.attempt > 1 and benchmarks.exporter(record.catalog.format).ATTEMPTS_APART
+    job = Path(f"attempt-{result.attempt}" if apart else "")
+    return job / f"{file_name(result.task)}__{result.attempt}"
+
+
+def manifest_of(run: Run) -> Json:
+    owner = run.owner
+    metadata = {
+        "name": owner.name,
+        "namespace": owner.namespace,
+        "uid": owner.uid,
+        "generation": run.generation,
+    }
+    parts = {"metadata": metadata, "spec": run.spec.to_dict(), "status": run.status.to_dict()}
+    return {"apiVersion": API_VERSION, "kind": owner.kind} | parts
+
+
+def write_record(record: RunRecord, folder: Path, facts: Json) -> None:
+    run, place = record.run, folder / RECORD
+    benchmark = {
+        "apiVersion": API_VERSION,
+        "kind": "Benchmark",
+        "metadata": {"name": run.spec.benchmark_ref.name, "namespace": run.owner.namespace},
+        "spec": run.binding.benchmark.to_dict(),
+    }
+    results = [result.to_dict() for attempts in record.attempts.values() for result in attempts if result]
+    place.mkdir()
+    for name, manifest in (("run.yaml", manifest_of(run)), ("benchmark.yaml", benchmark)):
+        (place / name).write_text(yaml.safe_dump(manifest, sort_keys=False))
+    write_json(place / "catalog.json", without_task_notes(record.catalog))
+    write_json(place / "results.json", results)
+    write_json(place / "provenance.json", _provenance(record) | facts)
+
+
+def read_export(folder: Path) -> RunRecord:
+    place = folder / RECORD
+    try:
+        return RunRecord(
+            Run.of(yaml.safe_load((place / "run.yaml").read_bytes())),
+            Catalog.model_validate(json.loads((place / "catalog.json").read_bytes())),
+            [
+                ResultSpec.model_validate(result)
+                for result in json.loads((place / "results.json").read_bytes())
+            ],
+        )
+    except (OSError, ValueError, LookupError, TypeError, RecursionError, yaml.YAMLError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(f"{place} is not as `proctor export` wrote it: {cause}") from error
+
+
+def without_task_notes(catalog: Catalog) -> Json:
+    """A format's notes on a task are for its Pods, and may describe the verifier."""
+    return catalog.model_dump(mode="json", exclude_none=True, exclude={"tasks": {"__all__": {"details"}}})
+
+
+def write_json(file: Path, document: object) -> None:
+    file.write_text(json.dumps(document, indent=4) + "\n")
+
+
+def _provenance(record: RunRecord) -> Json:
+    status, binding = record.run.status, record.run.binding
+    return {
+        "suite": record.catalog.suite,
+        "catalogDigest": binding.catalog_digest,
+        "revisions": record.catalog.revisions,
+        "metricDefinition": binding.metric_definition,
+        "metrics": status.metrics,
+        "final": status.final,
+        "departures": [departure.to_dict() for departure in status.departures],
+        "notes": status.notes,
+        "lineage": [ancestor.name for ancestor in binding.lineage],
+        "stepImage": binding.step_image,
+        "agentImage": binding.agent_image,
+        "taskImages": sorted({past.image_id for r in record.results for past in r.tries if past.image_id}),
+    }
+
+
+def last_try(result: ResultSpec, stage: Stage) -> Try | None:
+    return next((past for past in reversed(result.tries) if past.stage is stage), None)

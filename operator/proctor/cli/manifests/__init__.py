@@ -1,1 +1,0 @@
-"""Manifests on the user's disk, checked with no cluster."""

@@ -1,1 +1,0 @@
-"""Output formats. Whatever an agent, a task or a provider wrote stays text in each of them."""
