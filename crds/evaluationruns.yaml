@@ -1058,11 +1058,12 @@ spec:
                     description: The scoring policy.
                     type: string
                   stepImage:
-                    description: The image of Proctor's own containers.
+                    description: The image of Proctor's own containers at that time. After an upgrade, a departure
+                      names the new one.
                     type: string
                   agentImage:
                     type: string
-                    description: The image that brings the agent's program, if it has one.
+                    description: Likewise the image that brings the agent's program, if it has one.
                   benchmark:
                     description: The Benchmark's spec at that time.
                     properties:

@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from hack.cluster.paths import ROOT
-from hack.generate import api_reference, chart_reference, crds, dashboards
+from hack.generate import api_reference, chart_reference, crds, dashboards, troubleshooting
 
-GENERATORS = [crds, api_reference, chart_reference, dashboards]
+GENERATORS = [crds, api_reference, chart_reference, dashboards, troubleshooting]
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import json
 import threading
 import traceback
+from collections import Counter
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -63,6 +64,7 @@ class ScriptedPod:
         self.role = body["metadata"]["labels"][labels.ROLE]
         self.task = body["metadata"]["annotations"].get(labels.TASK)
         self.over = False
+        self._states, self._restarts, self._last_states = {}, Counter(), {}
 
     @cached_property
     def plan(self):
@@ -80,13 +82,22 @@ class ScriptedPod:
 
     def start(self):
         running = {"running": {"startedAt": _now()}}
-        self.write("Running", self._prepared() | {"collect": running, "task": running})
+        self.write("Running", self._prepared() | dict.fromkeys(("collect", "gateway", "task"), running))
 
     def finish(self, report=SAVED, exit_code=0, reason=None, **status):
         """The main container has ended, and `collect` (or the Job's only container) gave this report."""
         said = terminated(message=report.fitted().to_json() if report else "")
         states = {"collect": said, "task": terminated(exit_code, reason), "index": said, "probe": said}
         self.write("Failed" if exit_code else "Succeeded", self._prepared() | states, **status)
+
+    def restart(self, name, report=None, exit_code=143, backing_off=False):
+        """A running Pod's sidecar has exited with this report. The kubelet starts it again, or will."""
+        self._last_states[name] = terminated(exit_code, message=report.to_json() if report else "")
+        self._restarts[name] += not backing_off
+        waiting = {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s restarting"}}
+        self.write(
+            "Running", self._states | {name: waiting if backing_off else {"running": {"startedAt": _now()}}}
+        )
 
     def fail_step(self, name, report):
         self.write("Failed", {name: terminated(1, message=report.fitted().to_json())})
@@ -95,7 +106,7 @@ class ScriptedPod:
         self.write("Pending", {name: {"waiting": {"reason": reason, "message": message}}})
 
     def write(self, phase, states, **status):
-        self.over = phase in ("Succeeded", "Failed")
+        self.over, self._states = phase in ("Succeeded", "Failed"), states
         for field, specs in (
             ("initContainerStatuses", "initContainers"),
             ("containerStatuses", "containers"),
@@ -106,7 +117,8 @@ class ScriptedPod:
                     "image": item["image"],
                     "imageID": f"{item['image']}@sha256:{'1' * 64}",
                     "ready": False,
-                    "restartCount": 0,
+                    "restartCount": self._restarts[item["name"]],
+                    "lastState": self._last_states.get(item["name"], {}),
                     "state": states.get(item["name"], {"waiting": {"reason": "PodInitializing"}}),
                 }
                 for item in self.body["spec"].get(specs, ())

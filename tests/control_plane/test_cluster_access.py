@@ -11,12 +11,13 @@ from hack.cluster.control_plane import ControlPlane
 from hack.testbed.catalogs import catalog
 from hack.testbed.kube import Kube, eventually
 from proctor.api import labels
-from proctor.controller.cluster.children import Children
-from proctor.controller.cluster.hints import Hints
-from proctor.controller.instruments import API_REQUESTS, REGISTRY
-from proctor.kube.client import CONFIG_MAPS, EVENTS, RUNS, Client
+from proctor.controller.children import Children
+from proctor.controller.metrics.families import REGISTRY, count_request
+from proctor.controller.observer import Hints
+from proctor.kube.client import CONFIG_MAPS, EVENTS, JOBS, RUNS, Client
 from proctor.kube.jobs import Job
 from proctor.kube.metadata import Owner
+from proctor.kube.results import list_results
 from proctor.kube.watch import follow
 
 
@@ -24,7 +25,7 @@ from proctor.kube.watch import follow
 async def client_of(site):
     configuration = Configuration()
     await load_kube_config(str(site.kubeconfig), client_configuration=configuration, persist_config=False)
-    async with Client(configuration, lambda *answer: API_REQUESTS.labels(*answer).inc()) as client:
+    async with Client(configuration, count_request) as client:
         yield client
 
 
@@ -43,10 +44,10 @@ async def test_a_late_event_does_not_bring_back_a_job_that_was_deleted(site):
 
     async with client_of(site) as client:
         children = Children(client, Owner.of(site.get(RUNS, "run")))
-        children.note_job(body)
+        children.note(JOBS, body)
         await children.delete(*children.jobs.values())
-        children.forget_gone(needed=set())
-        children.note_job(body)
+        children.forget_gone(needed=lambda job: False)
+        children.note(JOBS, body)
     assert children.jobs == {}
 
 
@@ -103,3 +104,20 @@ async def test_a_watch_outlives_an_unreadable_object_and_the_loss_of_its_place(t
             create("later")
             assert await next_seen() == [("later", False)]
             watch.cancel()
+
+
+async def test_results_come_from_the_cache_in_one_request_and_a_shortfall_is_confirmed_live(site):
+    site.add_benchmark(catalog(3))
+    site.run()
+    site.await_end("run")
+    uid = site.get(RUNS, "run")["metadata"]["uid"]
+
+    async def listed(expected):
+        before = reads()
+        return len(
+            [each async for each in list_results(client, site.namespace, uid, expected)]
+        ), reads() - before
+
+    async with client_of(site) as client:
+        assert await listed(expected=3) == (3, 1)
+        assert await listed(expected=4) == (3, 2)

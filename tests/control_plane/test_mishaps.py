@@ -5,7 +5,7 @@ from hack.testbed.kube import eventually, headline, resource, story
 from hack.testbed.kubelet import fault, succeed
 from hack.testbed.scripted_site import CLAIM
 from proctor.api.report import Report
-from proctor.controller.reconcile.run import KEPT_FAILED_JOBS
+from proctor.controller.run.decide import KEPT_FAILED_JOBS
 from proctor.kube.client import BENCHMARKS, CONFIG_MAPS, JOBS, RESULTS, RUNS
 
 NO_BREAK_SPACE_URL = "http://127.0.0.1:9/v1\u00a0"  # the API server's pattern lets it through

@@ -71,7 +71,7 @@ def test_stored_submissions_are_graded_and_never_solved_again(site):
 def test_a_run_that_differs_is_refused(site):
     model = {"name": "m", "baseURL": "http://127.0.0.1:9/v1"}
     site.add_benchmark(catalog(2))
-    site.add_benchmark(catalog(3), name="other")
+    site.add_benchmark(catalog(["t0", task("t1", seconds=5)]), name="other")
     site.run("first", model=model)
     differences = {
         "agent": {"agent": {"baseline": "Untouched"}},

@@ -42,6 +42,33 @@ def test_only_the_job_that_met_a_cluster_fault_is_tried_again(site):
     assert "Retrying" in {event["reason"] for event in site.events("run")}
 
 
+def test_a_sidecar_that_restarts_ends_no_try_and_only_its_last_report_counts(site):
+    early = Report(outcome="AgentFailed", reason="CollectFailed")
+
+    def script(pod):
+        if pod.role == "verify" or pod.number > 1:
+            return succeed(pod)
+        pod.start()
+        pod.restart("collect", early, backing_off=True)
+        return pod.restart("collect", early)
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(["recovers", "falls-silent"]))
+    site.run()
+    pods = {pod.task: pod for pod in site.await_pods(2, "solve")}
+    assert not site.await_status("run", lambda status: status.get("tasks", {}).get("running") == 2).get(
+        "waiting"
+    )
+    pods["recovers"].finish()
+    pods["falls-silent"].finish(report=None)
+
+    assert site.await_end("run")["final"]
+    results = site.results("run")
+    assert story(results["recovers"]) == [SOLVED, GRADED]
+    assert story(results["falls-silent"]) == [("solve", "PodLost"), SOLVED, GRADED]
+    assert "`collect` had restarted 1 time(s)" in results["falls-silent"]["tries"][0]["message"]
+
+
 def test_nothing_that_an_agent_does_earns_another_try(site):
     forged = fault("Disrupted").to_json()
     acts = {

@@ -117,7 +117,7 @@ def test_cancel_keeps_what_is_done_and_stops_the_rest(site):
     eventually(lambda: not site.pods("run"), "Pods are left")
 
 
-def test_a_killed_and_upgraded_operator_changes_nothing(site, operator, monkeypatch):
+def test_a_killed_operator_changes_nothing(site, operator):
     site.kubelet.script = lambda pod: pod.start()
     site.add_benchmark(catalog(6))
     site.run(parallelism=3)
@@ -128,15 +128,13 @@ def test_a_killed_and_upgraded_operator_changes_nothing(site, operator, monkeypa
     grading.finish(scored(0.5))
     solving[1].finish()
     site.kubelet.script = succeed
-    bound = operator.settings["stepImage"]
-    monkeypatch.setitem(operator.settings, "stepImage", "proctor:upgraded")
     operator.start()
     solving[2].finish()
 
     assert site.await_end("run")["metrics"]["score"] == pytest.approx(100 * 5.5 / 6)
     assert sorted(pod.task for pod in site.kubelet.pods("solve")) == [f"t{n}" for n in range(6)]
     assert all(len(result["tries"]) == 2 for result in site.results("run").values())
-    assert {pod.container("stage")["image"] for pod in site.kubelet.pods()} == {bound}
+    assert not site.status("run").get("departures")
 
 
 def test_a_run_outlives_an_edit_and_the_deletion_of_its_benchmark_and_leaves_nothing_behind(site):

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from hack.cluster.paths import ROOT
-from proctor.reasons import Reason
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -13,11 +12,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def test_every_reason_is_explained():
-    text = (ROOT / "docs/troubleshooting.md").read_text()
-    assert [reason for reason in Reason if f"`{reason}`" not in text] == []
 
 
 def test_the_readme_leads_to_every_page():

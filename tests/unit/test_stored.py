@@ -14,7 +14,7 @@ from proctor.api.result import ResultSpec
 from proctor.api.run import RunSpec, RunStatus
 from proctor.api.selection import select
 from proctor.benchmarks import aggregator
-from proctor.controller.reconcile.tally import Tally
+from proctor.controller.run.state import ResultIndex
 from proctor.steps.submissions import restore
 from proctor.storage.store import Store
 from tests.support.command_line import proctor
@@ -38,11 +38,11 @@ def test_resources_open_and_their_results_still_give_the_recorded_metrics(versio
     for run in stored_objects(version, "EvaluationRun"):
         spec, status = whole(RunSpec, run["spec"]), whole(RunStatus, run["status"])
         catalog = catalogs[status.binding.catalog_digest].unpack()
-        tally = Tally(select(catalog, spec.tasks), spec.attempts)
+        index = ResultIndex(select(catalog, spec.tasks), spec.attempts)
         for result in stored_objects(version, "TaskResult"):
             if result["metadata"]["labels"]["proctor.dev/run"] == run["metadata"]["name"]:
-                tally.add(whole(ResultSpec, result["spec"]))
-        board = aggregator(catalog.format).aggregate(catalog, spec, tally.results)
+                index.add(whole(ResultSpec, result["spec"]))
+        board = aggregator(catalog.format).aggregate(catalog, spec, index.by_task)
         assert (board.metrics, board.final) == (status.metrics, True)
 
 

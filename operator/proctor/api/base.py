@@ -18,7 +18,7 @@ Url = Annotated[str, Field(max_length=2048, pattern=r"^https?://[^/@\s?#]+(/[^\s
 
 
 class Model(BaseModel):
-    """Unknown fields are ignored: a run keeps its step image when the operator is upgraded."""
+    """Unknown fields are ignored: while it is upgraded, an older operator may meet newer objects."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,

@@ -74,3 +74,8 @@ class Report(Model):
             keep = keep * 9 // 10
             report = self.model_copy(update={"message": self.message[:keep] + "…"})
         return report
+
+
+def fault(reason: str, message: str) -> Report:
+    """A failure that is neither the agent's nor the verifier's."""
+    return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)

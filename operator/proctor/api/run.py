@@ -163,16 +163,16 @@ class Ancestor(Documented):
 
 
 class Binding(Documented):
-    """What the run was fixed to when it started. Later edits and upgrades do not reach it."""
+    """What the run was fixed to when it started. Later edits of the Benchmark do not reach it."""
 
     catalog_digest: Digest
     """The catalog."""
     metric_definition: str
     """The scoring policy."""
     step_image: str
-    """The image of Proctor's own containers."""
+    """The image of Proctor's own containers at that time. After an upgrade, a departure names the new one."""
     agent_image: str | None = None
-    """The image that brings the agent's program, if it has one."""
+    """Likewise the image that brings the agent's program, if it has one."""
     benchmark: BenchmarkSpec
     """The Benchmark's spec at that time."""
     tasks: Selection | None = None

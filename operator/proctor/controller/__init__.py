@@ -1,5 +1,1 @@
-"""The operator.
-
-`handlers` wake a service (`services`). It reads the cluster (`cluster`) into small views
-(`observed`), asks pure functions what is missing (`reconcile`), and creates that (`manifests`).
-"""
+"""The operator. kopf wakes a controller for each Benchmark and each run: `handlers` is where to start."""

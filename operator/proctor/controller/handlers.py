@@ -1,37 +1,89 @@
-"""kopf's part: it watches Benchmarks and runs, and hands every event to the dispatcher. It writes nothing."""
+"""kopf's part: login, start-up, clean-up, and the events of Benchmarks and runs. It writes nothing.
 
+Its daemons and timers would put finalizers on our objects, so each object's controller is a task of our own.
+"""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, cast
 
 import kopf
+from kubernetes.aio import config
 from kubernetes.aio.client import Configuration
 
-from proctor.api.base import Json
-from proctor.controller.dispatcher import Dispatcher
-from proctor.kube.client import BENCHMARKS, PAGE_SIZE, RUNS, Kind
-from proctor.kube.credentials import connection_info
-from proctor.kube.watch import Receiver
+from proctor.api import labels
+from proctor.api.base import API_VERSION, Json
+from proctor.controller.base import Context, Controller
+from proctor.controller.benchmark.controller import BenchmarkController
+from proctor.controller.metrics import server
+from proctor.controller.metrics.families import count_request
+from proctor.controller.observer import NodeCache
+from proctor.controller.run.controller import RunController
+from proctor.kube.catalogs import Catalogs
+from proctor.kube.client import BENCHMARKS, JOBS, PAGE_SIZE, PODS, RUNS, Client, Kind
+from proctor.kube.watch import follow
+from proctor.specs.operator_settings import OperatorSettings
+
+# Service-account tokens rotate on disk. When kopf's copy expires it logs in again, and gets the current one.
+_LOGIN_LIFETIME = timedelta(minutes=10)
+
+registry = kopf.OperatorRegistry()
 
 
-def kopf_registry(dispatcher: Dispatcher, configuration: Configuration) -> kopf.OperatorRegistry:
-    registry = kopf.OperatorRegistry()
+class Operator:
+    """What outlives one event. kopf passes it to each handler as `memo`."""
 
-    @kopf.on.login(registry=registry)
-    async def login(**_: Any) -> kopf.ConnectionInfo:
-        return await connection_info(configuration)
+    context: Context  # from start-up on
 
-    def watch(kind: Kind, receive: Receiver) -> None:
-        @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=registry)
-        async def forward(event: kopf.RawEvent, **_: Any) -> None:
-            receive(cast(Json, event["object"]), event["type"] == "DELETED")
+    def __init__(self, settings: OperatorSettings) -> None:
+        self.settings = settings
+        # As in kopf's watches. Looking for a proxy and a .netrc would take two threads for each request.
+        self.credentials = Configuration(client_session_kwargs={"trust_env": False})
+        self.controllers: dict[str, Controller] = {}  # by the UID of their object
+        self.opened = AsyncExitStack()
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.failed = asyncio.Event()  # ends the process, which Kubernetes then restarts
 
-    watch(BENCHMARKS, dispatcher.benchmark_changed)
-    watch(RUNS, dispatcher.run_changed)
-    return registry
+    def __copy__(self) -> "Operator":
+        return self  # kopf copies the memo for each object
+
+    def spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    def resource_changed(self, kind: type[Controller], event: kopf.RawEvent) -> None:
+        body = cast(Json, event["object"])
+        if (uid := body["metadata"]["uid"]) not in self.controllers:
+            self.controllers[uid] = kind(self.context, body)
+            self.spawn(self._serve(uid))
+        self.controllers[uid].note(body, deleted=event["type"] == "DELETED")
+        self.controllers[uid].wake()
+
+    def child_changed(self, kind: Kind, body: Json, deleted: bool) -> None:
+        # A child that arrives before its owner is not lost: a controller begins with a live list.
+        controller = self.controllers.get(body["metadata"]["labels"].get(labels.OWNER_UID))
+        if controller and controller.children.note(kind, body, deleted):
+            controller.wake()
+
+    async def _serve(self, uid: str) -> None:
+        await self.controllers[uid].serve()
+        del self.controllers[uid]
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and task.exception():
+            self.failed.set()
+            task.result()  # puts the traceback in the log
 
 
-def kopf_settings() -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False  # services post their own Events, on transitions only
+@kopf.on.startup(registry=registry, errors=kopf.ErrorsMode.PERMANENT)
+async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
+    settings.posting.enabled = False  # controllers post their own Events, on transitions only
     settings.scanning.disabled = True  # our role may not watch CRDs or namespaces
     # Load balancers drop idle connections without a word, so every wait is bounded.
     settings.watching.server_timeout = 300
@@ -39,4 +91,65 @@ def kopf_settings() -> kopf.OperatorSettings:
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
     settings.watching.chunk_size = PAGE_SIZE
-    return settings
+
+    operator: Operator = memo
+    await _read_credentials(operator.credentials)
+    client = await operator.opened.enter_async_context(Client(operator.credentials, count_request))
+    operator.context = Context(operator.settings, client, Catalogs(client), NodeCache(client))
+    await operator.opened.enter_async_context(server.serving(operator.context, operator.controllers))
+    for kind in (JOBS, PODS):
+        receive = partial(operator.child_changed, kind)
+        operator.spawn(follow(client, kind, operator.settings.namespace, receive))
+
+
+@kopf.on.cleanup(registry=registry)
+async def stop(memo: Any, **_: Any) -> None:
+    operator: Operator = memo
+    for task in operator.tasks:
+        task.cancel()
+    await asyncio.gather(*operator.tasks, return_exceptions=True)
+    await operator.opened.aclose()
+
+
+@kopf.on.login(registry=registry)
+async def login(memo: Any, **_: Any) -> kopf.ConnectionInfo:
+    """kopf also comes here after a 401, and gives up if it gets the same token. So the file is read now."""
+    credentials: Configuration = memo.credentials
+    await _read_credentials(credentials)
+    bearer = (await credentials.auth_settings()).get("BearerToken")
+    return kopf.ConnectionInfo(
+        server=credentials.host,
+        ca_path=credentials.ssl_ca_cert,
+        insecure=not credentials.verify_ssl,
+        token=(bearer["value"] or "").split()[-1] if bearer else None,
+        certificate_path=credentials.cert_file,
+        private_key_path=credentials.key_file,
+        expiration=datetime.now(UTC) + _LOGIN_LIFETIME,
+    )
+
+
+@kopf.index(API_VERSION, RUNS.plural, registry=registry)
+async def unbound_runs(body: kopf.Body, **_: Any) -> dict[tuple[str | None, str], str | None]:
+    """The UIDs of the runs that wait for each Benchmark."""
+    benchmark = body.metadata.namespace, body.spec["benchmarkRef"]["name"]
+    return {} if "binding" in body.status else {benchmark: body.metadata.uid}
+
+
+@kopf.on.event(API_VERSION, RUNS.plural, registry=registry)
+async def run_changed(event: kopf.RawEvent, memo: Any, **_: Any) -> None:
+    memo.resource_changed(RunController, event)
+
+
+@kopf.on.event(API_VERSION, BENCHMARKS.plural, registry=registry)
+async def benchmark_changed(event: kopf.RawEvent, memo: Any, **kwargs: Any) -> None:
+    memo.resource_changed(BenchmarkController, event)
+    for uid in kwargs["unbound_runs"].get((kwargs["namespace"], kwargs["name"]), ()):
+        if controller := memo.controllers.get(uid):
+            controller.wake()
+
+
+async def _read_credentials(into: Configuration) -> None:
+    if "KUBECONFIG" in os.environ:
+        await config.load_kube_config(client_configuration=into, persist_config=False)
+    else:
+        config.load_incluster_config(into)

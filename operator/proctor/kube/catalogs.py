@@ -1,5 +1,6 @@
 """Catalogs, kept in immutable ConfigMap shards that are owned by all who use them."""
 
+import asyncio
 import base64
 from weakref import WeakValueDictionary
 
@@ -47,7 +48,10 @@ class Catalogs:
         """None if it is missing or not whole. `keeper` becomes one of its owners, so that it stays."""
         if not (packed := await self.read(namespace, digest, keeper)):
             return None
-        return self._parsed.get(digest) or self._parsed.setdefault(digest, packed.unpack())
+        # Parsing a large one takes seconds, for which other runs must not wait.
+        return self._parsed.get(digest) or self._parsed.setdefault(
+            digest, await asyncio.to_thread(packed.unpack)
+        )
 
     async def read(self, namespace: str, digest: str, keeper: Owner | None = None) -> PackedCatalog | None:
         """As `load`, without the cost of parsing it."""

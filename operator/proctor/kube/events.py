@@ -1,14 +1,13 @@
 """Events: those that tell why a Job has no Pod or a Pod no container, and Proctor's own."""
 
-import re
 from datetime import datetime
 
 from proctor.api import labels
 from proctor.api.base import Json
 from proctor.kube.client import EVENTS, SEALED_SECRETS, Client
 from proctor.kube.metadata import Owner, conditions_of
+from proctor.kube.pods import MISSING_SECRET
 
-MISSING_SECRET = re.compile(r'secrets? "([^"]+)" not found|non-existent secret key')
 _WARNINGS = "type=Warning,reason!=FailedScheduling"  # that one is over, or else in the Pod's own status
 
 

@@ -1,6 +1,6 @@
-"""A Job, as the reconciler sees it."""
+"""A Job, in the fields that decisions need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from proctor.api import labels
@@ -15,7 +15,7 @@ class Job:
     name: str
     uid: str
     created_at: datetime
-    version: int = 0
+    version: int = field(default=0, compare=False)
     generation: int = 1
     attempt: Attempt | None = None
     hold: Hold | None = None

@@ -15,8 +15,9 @@ def result_name(run: Owner, key: AttemptKey) -> str:
     return _attempt_name(run, key, _USUAL_SUFFIX)
 
 
-def job_name(run: Owner, attempt: Attempt) -> str:
-    suffix = f"-{attempt.stage}-{attempt.try_number}"  # a held run may make thousands of tries
+def job_name(run: Owner, attempt: Attempt, number: int | None = None) -> str:
+    """Of the try with this number, or else the next. A held run may make thousands."""
+    suffix = f"-{attempt.stage}-{number or attempt.try_number}"
     return _attempt_name(run, attempt.key, max(len(suffix), _USUAL_SUFFIX)) + suffix
 
 

@@ -1,4 +1,4 @@
-"""A Node, as the reconciler sees it."""
+"""A Node, in the fields that decisions need."""
 
 from dataclasses import dataclass
 

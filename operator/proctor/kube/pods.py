@@ -1,5 +1,6 @@
-"""A Pod, as the reconciler sees it."""
+"""A Pod, in the fields that decisions need."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -10,7 +11,12 @@ from proctor.api.report import Report
 from proctor.kube.metadata import conditions_of, moment, version_of
 
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
+MISSING_SECRET = re.compile(r'secrets? "([^"]+)" not found|non-existent secret key')  # the kubelet's words
+_OVERDUE = timedelta(seconds=30)  # a Pod on a dead node stays Terminating for ever
 _NEVER = "1970-01-01T00:00:00Z"  # the start of a container that the runtime could not start
+# Decisions go by these roles. A container that has none, such as one that a webhook adds, decides nothing.
+_SETUP = ("stage", "agent", "preflight")
+_MAIN = ("task", "index", "probe")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +27,7 @@ class Container:
     reason: str = ""  # why it waits, or why it ended
     message: str = ""
     image_id: str = ""
+    restarts: int = 0  # the other fields are of its latest life
 
     @classmethod
     def of(cls, status: Json) -> "Container":
@@ -32,6 +39,7 @@ class Container:
             reason=state.get("reason", ""),
             message=state.get("message", ""),
             image_id=status.get("imageID", ""),
+            restarts=status.get("restartCount", 0),
         )
 
     @property
@@ -57,7 +65,7 @@ class Pod:
     uid: str
     job_uid: str
     created_at: datetime
-    version: int = 0
+    version: int = field(default=0, compare=False)
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
@@ -96,6 +104,27 @@ class Pod:
 
     def container(self, name: str) -> Container:
         return self.containers.get(name) or Container()
+
+    @property
+    def setup(self) -> dict[str, Container]:
+        """By name, what runs before the task and out of its reach."""
+        return {name: self.containers[name] for name in _SETUP if name in self.containers}
+
+    @property
+    def preflight(self) -> Container:
+        return self.container("preflight")
+
+    @property
+    def main(self) -> Container:
+        return next((self.containers[name] for name in _MAIN if name in self.containers), None) or Container()
+
+    @property
+    def collector(self) -> Container:
+        """The sidecar whose report is the verdict."""
+        return self.container("collect")
+
+    def is_over(self, now: datetime) -> bool:
+        return self.ended or self.gone or (self.delete_by is not None and now > self.delete_by + _OVERDUE)
 
     @property
     def arrived_at(self) -> datetime:

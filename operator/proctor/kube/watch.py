@@ -1,7 +1,7 @@
 """Follows the Jobs and Pods that Proctor made.
 
 They send twenty events for each task, and kopf would give each object a worker, a queue and loggers.
-A deletion that falls into a gap is not reported here: every service also lists its own children.
+A deletion that falls into a gap is not reported here: every controller also lists its own children.
 """
 
 import asyncio

@@ -8,8 +8,8 @@ from hack.testbed.catalogs import task
 from proctor.api.result import ResultSpec, Try
 from proctor.controller.metrics.families import Family, Samples
 from proctor.controller.metrics.runs import TaskScore, run_samples
-from proctor.controller.metrics.task_scores import under_cap
-from proctor.controller.reconcile.tally import Tally
+from proctor.controller.metrics.server import under_cap
+from proctor.controller.run.state import ResultIndex
 from proctor.kube.resources import Run
 from tests.support.prometheus import ALERTS, promtool, samples_in, values_in
 
@@ -94,7 +94,7 @@ def faulty(reason, hour):
 
 
 def test_a_result_is_summed_once_and_only_this_runs_repeated_tries_are_retries():
-    tally = Tally({"kernel": task("kernel", gpus=2)}, 1, inherited_until=NOON)
+    index = ResultIndex({"kernel": task("kernel", gpus=2)}, 1, inherited_until=NOON)
     result = ResultSpec(
         task="kernel",
         attempt=1,
@@ -104,8 +104,8 @@ def test_a_result_is_summed_once_and_only_this_runs_repeated_tries_are_retries()
         judge_usage=USAGE,
         tries=[faulty("ModelUnavailable", -1), faulty("Disrupted", 1), faulty("GpuBroken", 2)],
     )
-    tally.add(result)
-    tally.add(result)
-    assert tally.retries == {"Disrupted": 1}
-    assert (tally.seconds, tally.gpu_seconds) == ({"waiting": 100, "solve": 30, "verify": 5}, 70)
-    assert (tally.usage.requests, tally.judge_usage.requests) == (0, 3)
+    index.add(result)
+    index.add(result)
+    assert index.retries == {"Disrupted": 1}
+    assert (index.seconds, index.gpu_seconds) == ({"waiting": 100, "solve": 30, "verify": 5}, 70)
+    assert (index.usage.requests, index.judge_usage.requests) == (0, 3)

@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from hack.testbed.catalogs import task
 from hack.testbed.suites import write_files
 from proctor.api.plan import PLAN_VARIABLE
 from proctor.api.report import Report, Stage
-from proctor.controller.observed.scene import Scene
-from proctor.controller.reconcile.blame import verdict
+from proctor.controller.observed_state import ObservedState
+from proctor.controller.run.job_outcome import job_outcome
 from proctor.kube.jobs import Job
 from proctor.kube.pods import Container, Pod
 from tests.support.frontier_pod import plan_for
@@ -35,4 +35,12 @@ def test_the_verify_job_ends_at_stage_with_the_stored_verdict(tmp_path):
     assert exit_code == 1  # so the kubelet starts no other container
     stage = Container(NOW, NOW, exit_code, "Error", (tmp_path / "said").read_text())
     pod = Pod("pod", "pod-uid", "job-uid", NOW, phase="Failed", containers={"stage": stage})
-    assert verdict(Job("job", "job-uid", NOW), Stage.VERIFY, Scene(NOW, pods={"job-uid": (pod,)})) == stored
+    assert (
+        job_outcome(
+            Job("job", "job-uid", NOW),
+            Stage.VERIFY,
+            ObservedState(NOW, pods={"job-uid": (pod,)}),
+            timedelta(),
+        )
+        == stored
+    )

@@ -1,16 +1,46 @@
-"""Every series that a scrape works out: its name, type and meaning."""
+"""Every series: its name, type and meaning."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from prometheus_client import Metric
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
+
+# What the operator counts of its own work. Unlike the series of runs, these restart from zero.
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(namespace="proctor_operator", registry=REGISTRY)
+PASS_SECONDS = Histogram(
+    "proctor_operator_reconcile_duration_seconds",
+    "How long a pass over one object took.",
+    ["kind"],
+    buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+    registry=REGISTRY,
+)
+FAILED_PASSES = Counter(
+    "proctor_operator_reconcile_errors",
+    "Passes that failed and are tried again.",
+    ["kind"],
+    registry=REGISTRY,
+)
+API_REQUESTS = Counter(
+    "proctor_operator_api_requests",
+    "Answers from the API server, watches apart.",
+    ["method", "code"],
+    registry=REGISTRY,
+)
+
+
+def count_request(method: str, status: int) -> None:
+    API_REQUESTS.labels(method, status).inc()
 
 
 class Family(Enum):
-    """A name that ends in _total is a counter's. Any other is a gauge's."""
+    """What a scrape works out. A name that ends in _total is a counter's, and any other a gauge's."""
 
     INFO = "proctor_run_info", "What a run examines. Always 1."
     PHASE = "proctor_run_phase", "1 for the run's phase, and 0 for the others."

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from proctor.api.common import find_condition
 from proctor.api.run import RunPhase, RunStatus
 from proctor.controller.metrics.families import Family, Sample
-from proctor.controller.reconcile.conditions import find
 from proctor.kube.resources import Run
 
 
@@ -22,12 +22,12 @@ def run_samples(run: Run, scores: Sequence[TaskScore] | None) -> Iterator[Sample
     # Prometheus renames a label called `namespace`, or does not, depending on how the scrape is set up.
     identity = {"run_namespace": run.owner.namespace, "run": run.owner.name}
     status = run.status
-    parts = _standing(run), _progress(status), _times(status), _effort(status), _usage(status), _tasks(scores)
+    parts = _scores(run), _progress(status), _times(status), _effort(status), _usage(status), _tasks(scores)
     for family, labels, value in chain(*parts):
         yield Sample(family, identity | labels, value)
 
 
-def _standing(run: Run) -> Iterator[Sample]:
+def _scores(run: Run) -> Iterator[Sample]:
     spec, status = run.spec, run.status
     subject = {
         "series": spec.series or "",
@@ -50,7 +50,7 @@ def _standing(run: Run) -> Iterator[Sample]:
 def _progress(status: RunStatus) -> Iterator[Sample]:
     for phase in RunPhase:
         yield Sample(Family.PHASE, {"phase": phase.value}, phase is status.phase)
-    if progressing := find(status.conditions, "Progressing"):
+    if progressing := find_condition(status.conditions, "Progressing"):
         yield Sample(Family.PROGRESSING, {"reason": progressing.reason}, progressing.status == "True")
     if status.tasks:
         # Without the total, which is no state: a sum over the label would count everything twice.

@@ -1,0 +1,1 @@
+"""A Benchmark, from its spec to a stored catalog."""

@@ -1,0 +1,103 @@
+"""The Jobs and Pods of one run or Benchmark, as far as watches, our own writes and live reads have shown."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.kube.client import JOBS, PODS, Client, Kind
+from proctor.kube.jobs import Job
+from proctor.kube.metadata import Owner, version_of
+from proctor.kube.pods import JOB_UID_LABEL, Pod
+
+Child = TypeVar("Child", Job, Pod)
+
+
+class Children:
+    """A deleted object stays here, marked as gone, until it is forgotten: it may be a try's only evidence."""
+
+    def __init__(self, client: Client, owner: Owner) -> None:
+        self._client = client
+        self.owner = owner
+        self.jobs: dict[str, Job] = {}
+        self._pods: dict[str, Pod] = {}
+        self._dismissed: set[str] = set()  # Jobs that we deleted, and that a late event must not bring back
+
+    def note(self, kind: Kind, body: Json, deleted: bool = False) -> bool:
+        """Returns whether that is news. Many events change only fields that no decision reads."""
+        if kind is PODS:
+            return _merge(self._pods, Pod.of(body), deleted)
+        uid = body["metadata"]["uid"]
+        return (uid in self.jobs or uid not in self._dismissed) and _merge(self.jobs, Job.of(body), deleted)
+
+    def pods_by_job(self) -> dict[str, list[Pod]]:
+        grouped = defaultdict(list)
+        for pod in self._pods.values():  # in the order in which they appeared
+            grouped[pod.job_uid].append(pod)
+        return dict(grouped)
+
+    async def create(self, manifest: Json) -> None:
+        name = manifest["metadata"]["name"]
+        body = await self._client.create(JOBS, manifest) or await self._client.get(
+            JOBS, self.owner.namespace, name
+        )
+        if body:
+            self.note(JOBS, body)
+
+    async def delete(self, job: Job) -> None:
+        await self._client.delete(JOBS, self.owner.namespace, job.name, job.uid)
+        _merge(self.jobs, job, deleted=True)
+        self._dismissed.add(job.uid)
+
+    async def resync(self) -> None:
+        """Reads everything live. A watch that had to start over says nothing of what went meanwhile."""
+        self._dismissed.clear()
+        selector = f"{labels.OWNER_UID}={self.owner.uid}"
+        await self._relist(JOBS, selector, self.jobs, list(self.jobs), Job.of)
+        await self._relist(PODS, selector, self._pods, list(self._pods), Pod.of)
+
+    async def confirm(self, job: Job) -> None:
+        """Reads an ended Job's Pods live, before anything is concluded from their absence."""
+        known = [uid for uid, pod in self._pods.items() if pod.job_uid == job.uid]
+        await self._relist(PODS, f"{JOB_UID_LABEL}={job.uid}", self._pods, known, Pod.of)
+        self.jobs[job.uid] = replace(self.jobs[job.uid], confirmed=True)
+
+    def forget_gone(self, needed: Callable[[Job], bool]) -> None:
+        """Drops what is deleted, apart from the needed Jobs and their Pods."""
+        for uid in [uid for uid, job in self.jobs.items() if job.gone and not needed(job)]:
+            del self.jobs[uid]
+        for uid in [uid for uid, pod in self._pods.items() if pod.gone and pod.job_uid not in self.jobs]:
+            del self._pods[uid]
+
+    async def _relist(
+        self,
+        kind: Kind,
+        selector: str,
+        cache: dict[str, Child],
+        known: list[str],
+        parse: Callable[[Json], Child],
+    ) -> None:
+        missing, listed_at = set(known), 0
+        async for page in self._client.pages(kind, self.owner.namespace, labelSelector=selector):
+            listed_at = version_of(page)
+            for child in sorted(map(parse, page["items"]), key=lambda child: child.created_at):
+                missing.discard(child.uid)
+                _merge(cache, child, deleted=False)
+        for uid in missing:
+            if cache[uid].version <= listed_at:
+                _merge(cache, cache[uid], deleted=True)
+
+
+def _merge(cache: dict[str, Child], child: Child, deleted: bool) -> bool:
+    """Events, answers and lists arrive in any order. The newest state wins, and gone stays gone."""
+    known = cache.get(child.uid, child)
+    newest = child if child.version > known.version else known
+    if isinstance(known, Pod) and isinstance(newest, Pod) and known.ended:
+        newest = replace(newest, interruption=known.interruption)  # what has ended cannot be interrupted
+    before, cache[child.uid] = (
+        cache.get(child.uid),
+        replace(newest, gone=True) if deleted or known.gone else newest,
+    )
+    return cache[child.uid] != before

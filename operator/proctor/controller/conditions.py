@@ -1,0 +1,38 @@
+"""Status conditions."""
+
+from datetime import datetime
+from typing import Literal
+
+from proctor.api.common import Condition, find_condition
+
+MAX_MESSAGE_CHARACTERS = 1024
+
+
+def restate(
+    previous: list[Condition], now: datetime, generation: int, reason: str, message: str, **truths: bool
+) -> list[Condition]:
+    """One condition per keyword, all for one cause. A transition time moves only when its truth does."""
+    conditions: list[Condition] = []
+    for kind, truth in truths.items():
+        status: Literal["True", "False"] = "True" if truth else "False"
+        old = find_condition(previous, kind)
+        conditions.append(
+            Condition(
+                type=kind,
+                status=status,
+                reason=reason,
+                # Once is enough: the first condition is the one that `kubectl get` shows.
+                message=clip(message) if truth or not conditions else "",
+                last_transition_time=old.last_transition_time if old and old.status == status else stamp(now),
+                observed_generation=generation,
+            )
+        )
+    return conditions
+
+
+def clip(message: str) -> str:
+    return message if len(message) <= MAX_MESSAGE_CHARACTERS else message[: MAX_MESSAGE_CHARACTERS - 1] + "…"
+
+
+def stamp(now: datetime) -> datetime:
+    return now.replace(microsecond=0)

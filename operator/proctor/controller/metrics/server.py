@@ -1,0 +1,125 @@
+"""The operator's HTTP endpoints: its health, and the answer to a scrape."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from itertools import chain
+
+from aiohttp import ClientError, web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import ValidationError
+
+from proctor.controller.base import Context, Controller
+from proctor.controller.metrics.families import REGISTRY, Family, Sample, Samples
+from proctor.controller.metrics.runs import TaskScore, run_samples
+from proctor.controller.run.controller import RunController
+from proctor.controller.run.state import ResultIndex
+from proctor.kube.client import BENCHMARKS, RUNS, ApiError
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Run
+from proctor.kube.results import result_bodies
+
+_READ_SECONDS = 2  # that a scrape waits for ended runs' scores; what is not read by then is in a later one
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serving(context: Context, controllers: Mapping[str, Controller]) -> AsyncIterator[None]:
+    endpoints, app = _Endpoints(context, controllers), web.Application()
+    app.router.add_get("/healthz", endpoints.alive)
+    app.router.add_get("/readyz", endpoints.ready)
+    app.router.add_get("/metrics", endpoints.metrics)
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, port=context.settings.port).start()
+    yield
+    await runner.cleanup()
+
+
+class _Endpoints:
+    def __init__(self, context: Context, controllers: Mapping[str, Controller]) -> None:
+        self._context = context
+        self._controllers = controllers
+        self._ended_scores: dict[Owner, list[TaskScore]] = {}
+        self._reading: asyncio.Task[None] | None = None
+
+    async def ready(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok")  # the port opens at the end of start-up
+
+    async def alive(self, _: web.Request) -> web.Response:
+        # Alive means making progress. A lost watch needs no check: it starts again, or the process exits.
+        stalled = [each.owner.name for each in self._controllers.values() if each.stalled]
+        return web.Response(status=503, text=f"stalled: {stalled}") if stalled else web.Response(text="ok")
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        live = self._runs()
+        chosen = list(under_cap((run for run, _ in live), self._context.settings.max_task_series))
+        await self._keep_scores_of([run for run in chosen if run.status.phase.ended])
+        results = {run.owner: index for run, index in live if index}
+        scores = {
+            owner: _scores_in(results[owner]) if owner in results else self._ended_scores.get(owner, [])
+            for owner in (run.owner for run in chosen)
+        }
+        samples = chain(list(self._health()), *(run_samples(run, scores.get(run.owner)) for run, _ in live))
+        # Runs are immutable, so the long part can be done in a thread while the controllers go on.
+        page = generate_latest(REGISTRY) + await asyncio.to_thread(generate_latest, Samples(samples))
+        return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    def _runs(self) -> list[tuple[Run, ResultIndex | None]]:
+        """Newest first, and one to a name: the operator may not yet know that a namesake was deleted."""
+        live = [each for each in self._controllers.values() if isinstance(each, RunController)]
+        live.sort(key=lambda each: (each.body["metadata"]["creationTimestamp"], each.owner.name))
+        runs: dict[tuple[str, str], tuple[Run, ResultIndex | None]] = {}
+        for each in (each for each in reversed(live) if not each.deleted):
+            with suppress(ValidationError):  # its own controller logs that; other runs keep their series
+                results = each.state.results if each.state else None
+                runs.setdefault((each.owner.namespace, each.owner.name), (each.run, results))
+        return list(runs.values())
+
+    def _health(self) -> Iterator[Sample]:
+        for kind in (BENCHMARKS, RUNS):
+            stalled = [each.stalled for each in self._controllers.values() if each.kind is kind]
+            yield Sample(Family.OBJECTS, {"kind": kind.name}, len(stalled))
+            yield Sample(Family.STALLED_OBJECTS, {"kind": kind.name}, sum(stalled))
+
+    async def _keep_scores_of(self, ended: list[Run]) -> None:
+        """A controller forgets an ended run's results, so they are read here, once."""
+        known = self._ended_scores
+        self._ended_scores = {run.owner: known[run.owner] for run in ended if run.owner in known}
+        if unread := [run for run in ended if run.owner not in known]:
+            if not self._reading or self._reading.done():
+                self._reading = asyncio.create_task(self._read_scores(unread))
+            await asyncio.wait([self._reading], timeout=_READ_SECONDS)
+
+    async def _read_scores(self, runs: list[Run]) -> None:
+        for run in runs:
+            owner = run.owner
+            bodies = result_bodies(self._context.client, owner.namespace, owner.uid, run.status.recorded)
+            try:
+                specs = (body["spec"] async for body in bodies)
+                scores = [TaskScore(s["task"], s["attempt"], s["score"]) async for s in specs if "score" in s]
+            except (ApiError, ClientError, TimeoutError) as error:
+                logger.warning(
+                    "The scores of %s/%s will be read again: %r", owner.namespace, owner.name, error
+                )
+            else:
+                self._ended_scores[owner] = scores
+
+
+def under_cap(runs: Iterable[Run], cap: int) -> Iterator[Run]:
+    """The first runs that fit. A run counts in full from its start, so that it never shows just a part."""
+    for run in runs:
+        if run.status.tasks and run.status.tasks.total <= cap:
+            cap -= run.status.tasks.total
+            yield run
+
+
+def _scores_in(results: ResultIndex) -> list[TaskScore]:
+    return [
+        TaskScore(task, attempt, graded.score)
+        for task, attempts in results.by_task.items()
+        for attempt, graded in enumerate(attempts, 1)
+        if graded and graded.score is not None
+    ]

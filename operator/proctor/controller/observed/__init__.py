@@ -1,1 +1,0 @@
-"""Small read-only views of cluster objects: the fields that decisions need, and no more."""

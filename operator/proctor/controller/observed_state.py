@@ -1,0 +1,31 @@
+"""What the cluster holds of one run or Benchmark at one moment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """No node could run a Pod, even if it were empty."""
+
+    message: str
+    since: datetime
+
+
+@dataclass(frozen=True)
+class ObservedState:
+    now: datetime
+    jobs: Mapping[str, Job] = field(default_factory=dict)  # by UID
+    pods: Mapping[str, Sequence[Pod]] = field(default_factory=dict)  # by Job UID, oldest first
+    hints: Mapping[str, str] = field(default_factory=dict)  # by Job UID: what only Events and the like tell
+    mismatches: Mapping[str, Mismatch] = field(default_factory=dict)  # by Pod UID
+    gpu_products: Mapping[str, str] = field(default_factory=dict)  # by node name
+
+    def pod(self, job: Job) -> Pod | None:
+        """The Job's first Pod. Any later one would be a try that is not on record."""
+        pods = self.pods.get(job.uid)
+        return pods[0] if pods else None

@@ -1,0 +1,101 @@
+"""Binds a new run to its catalog, and reads back what an earlier operator knew of a bound one."""
+
+import sys
+from collections.abc import Collection
+
+from pydantic import ValidationError
+
+from proctor.admission import check, ready_catalog
+from proctor.api.base import bad_field
+from proctor.api.catalog import Catalog, Task
+from proctor.api.run import Binding, RunSpec
+from proctor.api.selection import select
+from proctor.controller.base import Context
+from proctor.controller.run.departures import departures
+from proctor.controller.run.lineage import EarlierRun, descend, inherit
+from proctor.controller.run.state import ResultIndex, RunState
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.client import BENCHMARKS, RUNS
+from proctor.kube.resources import Benchmark, Run
+from proctor.kube.results import list_results
+from proctor.reasons import Reason
+from proctor.specs.operator_settings import OperatorSettings
+
+
+async def find_binding(context: Context, run: Run) -> Binding:
+    namespace, name = run.owner.namespace, run.spec.benchmark_ref.name
+    if not (body := await context.client.get(BENCHMARKS, namespace, name)):
+        message = f"there is no Benchmark {name} in namespace {namespace}; the run starts once it is applied"
+        raise NotYetError(Reason.BENCHMARK_NOT_FOUND, message)
+    try:
+        benchmark = Benchmark.of(body)
+    except ValidationError as error:
+        raise NotYetError(Reason.BENCHMARK_FAILED, f"Benchmark {name} failed: {bad_field(error)}") from error
+    digest = ready_catalog(run.spec, benchmark).digest
+    if not (catalog := await context.catalogs.load(namespace, digest, keeper=run.owner)):
+        raise NotYetError(Reason.CATALOG_MISSING, f"the catalog of Benchmark {name} is being made again")
+    return bind(run, benchmark, catalog, await _earlier(context, run), context.settings)
+
+
+async def _earlier(context: Context, run: Run) -> EarlierRun | None:
+    if not (reference := run.spec.continue_from or run.spec.agent.replay):
+        return None
+    namespace, name = run.owner.namespace, reference.run
+    if name == run.owner.name:
+        raise ProctorError(Reason.INVALID_SPEC, "a run cannot continue or replay itself; give it a new name")
+    if not (body := await context.client.get(RUNS, namespace, name)):
+        raise NotYetError(Reason.EARLIER_RUN_MISSING, f"there is no run {name} in namespace {namespace}")
+    past = Run.of(body)
+    if not past.status.phase.ended:
+        raise NotYetError(
+            Reason.EARLIER_RUN_NOT_ENDED, f"run {name} has not ended; wait for it, or cancel it"
+        )
+    catalog = past.status.binding and await context.catalogs.load(namespace, past.binding.catalog_digest)
+    if not catalog:
+        raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"run {name} has no work to build on; start afresh")
+    return EarlierRun(past, catalog)
+
+
+def bind(
+    run: Run, benchmark: Benchmark, catalog: Catalog, earlier: EarlierRun | None, settings: OperatorSettings
+) -> Binding:
+    spec = run.spec
+    binding = Binding(
+        catalog_digest=ready_catalog(spec, benchmark).digest,
+        metric_definition=catalog.metric_definition,
+        step_image=settings.step_image,
+        agent_image=settings.agent_images.get(spec.agent.kind),
+        benchmark=benchmark.spec,
+    )
+    if earlier:
+        binding = descend(spec, binding, catalog, earlier)
+    tasks = select(catalog, binding.tasks or spec.tasks).values()
+    _check_gpu(spec, tasks, settings)
+    check(spec, benchmark.spec, catalog, tasks)
+    return binding
+
+
+def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSettings) -> None:
+    if spec.gpu.min_memory_mi and not settings.gpu.memory_label and any(t.resources.gpus for t in tasks):
+        message = "spec.gpu.minMemoryMi needs the chart's gpu.memoryLabel; name spec.gpu.products instead"
+        raise ProctorError(Reason.INVALID_SPEC, message)
+
+
+async def load_state(context: Context, run: Run) -> RunState:
+    namespace, binding, client = run.owner.namespace, run.binding, context.client
+    if not (catalog := await context.catalogs.load(namespace, binding.catalog_digest, keeper=run.owner)):
+        message = (
+            f"catalog {binding.catalog_digest} was deleted; index the same sources again to bring it back"
+        )
+        raise NotYetError(Reason.CATALOG_MISSING, message)
+    tasks = select(catalog, binding.tasks or run.spec.tasks)
+    results = ResultIndex(tasks, run.spec.attempts, run.status.start_time if binding.lineage else None)
+    async for result in list_results(client, namespace, run.owner.uid, run.status.recorded):
+        results.add(result)
+    state = RunState(run, catalog, results, departures(run, catalog, results, context.settings))
+    for parent in binding.lineage[:1]:
+        body = await client.get(RUNS, namespace, parent.name)
+        exists = body and body["metadata"]["uid"] == parent.uid
+        expected = Run.of(body).status.recorded if body and exists else sys.maxsize
+        inherit(state, [past async for past in list_results(client, namespace, parent.uid, expected)])
+    return state

@@ -1,0 +1,159 @@
+"""One pass over a run: observe, decide, act, and write the status."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from proctor.api.attempt import Attempt
+from proctor.api.base import Json
+from proctor.api.run import RunPhase, RunStatus
+from proctor.controller.base import IDLE_SECONDS, Context, Controller
+from proctor.controller.conditions import stamp
+from proctor.controller.observed_state import ObservedState
+from proctor.controller.run.binding import find_binding, load_state
+from proctor.controller.run.decide import Action, DeleteJob, StartJob, StartProbe, WriteResult, decide
+from proctor.controller.run.in_flight import lost_attempts
+from proctor.controller.run.network import NetworkPolicies
+from proctor.controller.run.state import Pool, RunState
+from proctor.controller.run.status import failing, in_phase, status_of, stopped_by
+from proctor.errors import ProctorError
+from proctor.kube.client import RUNS, ApiError
+from proctor.kube.jobs import Job
+from proctor.kube.resources import Run
+from proctor.kube.results import read_result, write_result
+from proctor.reasons import Reason
+from proctor.specs.jobs import probe_job, task_job
+
+_UNBOUND_SECONDS = 5.0
+_STATUS_SECONDS = 1.0  # the least time between two status writes
+_STATUS_SECONDS_PER_ATTEMPT = 0.001  # aggregation reads every result, so a large run does it less often
+
+
+class RunController(Controller):
+    kind = RUNS
+
+    def __init__(self, context: Context, body: Json) -> None:
+        super().__init__(context, body)
+        self.state: RunState | None = None  # while the run is under way
+        self._policies = NetworkPolicies(context.client)
+        self._parsed: tuple[Json, Run] | None = None
+        self._status_due = 0.0
+
+    @property
+    def run(self) -> Run:
+        if not self._parsed or self._parsed[0] is not self.body:
+            self._parsed = self.body, Run.of(self.body)
+        return self._parsed[1]
+
+    async def reconcile(self, body: Json) -> float:
+        if RunPhase(body.get("status", {}).get("phase", RunPhase.PENDING)).ended:
+            self.state = None
+            return IDLE_SECONDS
+        run = self.run
+        try:
+            return await (self._advance if run.status.binding else self._bind)(body, run)
+        except ProctorError as cause:
+            status = stopped_by(cause, run, datetime.now(UTC))
+        if status.binding and status.phase.ended:  # it was cancelled while its catalog is missing
+            await self.children.resync()
+            for job in [job for job in self.children.jobs.values() if not job.over]:
+                await self.children.delete(job)
+        await self.write_status(body, status)
+        return _UNBOUND_SECONDS
+
+    def failing_status(self, body: Json, reason: Reason, message: str) -> RunStatus | None:
+        return failing(body, reason, message, datetime.now(UTC))
+
+    async def _bind(self, body: Json, run: Run) -> float:
+        binding, now = await find_binding(self.context, run), datetime.now(UTC)
+        status = run.status.model_copy(update={"binding": binding, "start_time": stamp(now)})
+        message = "the run is bound to its catalog"
+        await self.write_status(
+            body, in_phase(status, run.generation, RunPhase.RUNNING, Reason.RUNNING, message, now)
+        )
+        return 0
+
+    async def _advance(self, body: Json, run: Run) -> float:
+        self.state = state = self.state or await self._resume(run)
+        state.run = run
+
+        def matters(job: Job) -> bool:
+            return state.results.is_open(job.attempt.key) if job.attempt else not job.over
+
+        product_label = self.context.settings.gpu.product_label if state.results.open[Pool.GPU] else None
+        observed = await self.observer.observe(matters, product_label)
+        decision = decide(state, observed)
+        status, edited = None, run.status.observed_generation != run.generation
+        if decision.done or edited or time.monotonic() >= self._status_due:
+            # Before the actions, which change the results; in a thread, since it reads all of them.
+            status = await asyncio.to_thread(status_of, state, decision, observed.now)
+        refusal = await self._act(decision.actions, state, observed)
+        self.children.forget_gone(needed=matters)
+        if refusal:
+            cause = Reason.API_REFUSED, refusal.message
+            refused = in_phase(run.status, run.generation, run.status.phase, *cause, observed.now)
+            status = (status or refused).model_copy(update={"conditions": refused.conditions})
+        if not status:
+            return min(decision.wake_seconds, self._status_due - time.monotonic())
+        pause = max(_STATUS_SECONDS, state.results.total * _STATUS_SECONDS_PER_ATTEMPT)
+        self._status_due = time.monotonic() + pause
+        await self.write_status(body, status)
+        if refusal:
+            raise refusal
+        return decision.wake_seconds
+
+    async def _resume(self, run: Run) -> RunState:
+        state, children = await load_state(self.context, run), self.children
+        if run.status.in_flight:
+            await children.resync()
+            state.lost = lost_attempts(
+                state, ObservedState(datetime.now(UTC), children.jobs, children.pods_by_job())
+            )
+        return state
+
+    async def _act(self, actions: list[Action], state: RunState, observed: ObservedState) -> ApiError | None:
+        """Returns a refusal that the user has to mend, such as a quota's. Passing faults are raised."""
+        try:
+            if not state.run.spec.cancel:  # which starts no Pod, and must work whatever else is broken
+                await self._policies.ensure(state.run, state.catalog)  # before any Pod exists
+            performed = (self._perform(action, state, observed) for action in actions)
+            for error in filter(None, await asyncio.gather(*performed, return_exceptions=True)):
+                raise error
+        except ApiError as error:
+            if not error.is_refusal:
+                raise
+            return error
+        return None
+
+    async def _perform(self, action: Action, state: RunState, observed: ObservedState) -> None:
+        match action:
+            case StartJob(attempt):
+                await self._start_job(attempt, state, observed)
+            case StartProbe(hold):
+                await self.children.create(probe_job(state.run, state.catalog, hold, self.context.settings))
+            case WriteResult(result):
+                if standing := await write_result(self.context.client, self.owner, result):
+                    state.add(standing)
+            case DeleteJob(job):
+                await self.children.delete(job)
+
+    async def _start_job(self, attempt: Attempt, state: RunState, observed: ObservedState) -> None:
+        # Only a live read shows that no other operator, such as one that is being replaced, has finished it.
+        if result := await read_result(self.context.client, self.owner, attempt.key):
+            state.add(result)
+            return
+        task, settings = state.results.tasks[attempt.task], self.context.settings
+        try:
+            await self.children.create(
+                task_job(state.run, state.catalog, task, attempt, settings, observed.gpu_products)
+            )
+        except ApiError as error:
+            if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+                raise
+            state.rejections[attempt.key] = error.message
+            return
+        if attempt.tries and (last := attempt.tries[-1]).outcome:
+            await self.announce(
+                Reason.RETRYING, f"{task.id} after {last.reason}: {last.message}", warning=True
+            )

@@ -1,0 +1,193 @@
+"""What a run is missing, given what exists. The work grows with the window, and not with the run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import islice
+
+from proctor.api.attempt import Attempt, AttemptKey, Hold, Pending
+from proctor.api.report import Outcome, Report, Stage, fault
+from proctor.api.result import ResultSpec, Try
+from proctor.controller.observed_state import ObservedState
+from proctor.controller.pending import PENDING_SECONDS
+from proctor.controller.run.attempts import active_attempts, next_deadline
+from proctor.controller.run.holds import PAUSES, Holds, without_repeats
+from proctor.controller.run.results import result_of, try_of
+from proctor.controller.run.state import Pool, RunState
+from proctor.kube.jobs import Job
+from proctor.reasons import HoldScope, Reason, Redo, Retry, policy_of
+
+KEPT_FAILED_JOBS = 5  # their Pods' logs can show what the stored files do not
+_BATCH = 100  # results written in one pass where no Job is involved, so that other runs get their turn
+_RETRY_PAUSE = timedelta(seconds=10)
+_WORKING_SECONDS = 15.0  # a Pod on a dead node sends no event when its time to go is up
+_CANCELLED = Report(outcome=Outcome.CANCELLED, reason=Reason.CANCELLED, message="the run was cancelled")
+
+
+@dataclass(frozen=True)
+class StartJob:
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class StartProbe:
+    hold: Hold
+
+
+@dataclass(frozen=True)
+class WriteResult:
+    result: ResultSpec
+
+
+@dataclass(frozen=True)
+class DeleteJob:
+    job: Job
+
+
+Action = StartJob | StartProbe | WriteResult | DeleteJob
+Active = Mapping[AttemptKey, Attempt]
+
+
+@dataclass(frozen=True)
+class Decision:
+    actions: list[Action]  # they do not depend on each other
+    attempts: Active = field(default_factory=dict)
+    pending: list[tuple[str, Pending]] = field(default_factory=list)  # by task id
+    holds: list[Hold] = field(default_factory=list)
+    deadline: datetime | None = None
+    done: bool = False
+
+    @property
+    def wake_seconds(self) -> float:
+        """When to decide again, should nothing happen sooner."""
+        return 0 if self.actions else PENDING_SECONDS if self.pending else _WORKING_SECONDS
+
+
+def decide(state: RunState, observed: ObservedState) -> Decision:
+    active = active_attempts(state, observed)
+    actions: list[Action] = [DeleteJob(job) for job in _spent_jobs(state, observed, active)]
+    if state.results.recorded == state.results.total:
+        actions += [DeleteJob(job) for job in observed.jobs.values() if job.hold and not job.gone]
+        return Decision(actions, done=not actions)
+    if state.run.spec.cancel:
+        return Decision([*actions, *_cancel(state, observed, active)], active)
+
+    holds, pending = Holds(state.results, observed, active), []
+    actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent_probes())]
+    for attempt in active.values():
+        step = (
+            _follow(state, attempt, attempt.ended, holds, observed.now) if attempt.ended else attempt.pending
+        )
+        if isinstance(step, Pending):
+            pending.append((attempt.task, step))
+        elif step:
+            actions.append(step)
+    actions += map(WriteResult, islice(state.inherited_results.values(), _BATCH))
+    if not state.run.spec.suspend and all(hold.scope is HoldScope.ATTEMPT for hold in holds):
+        actions += _fill_windows(state, active)
+    return Decision(actions, active, pending, list(holds), next_deadline(state, observed, active.values()))
+
+
+def _follow(
+    state: RunState, attempt: Attempt, ended: Try, holds: Holds, now: datetime
+) -> Action | Pending | None:
+    """What comes after an attempt's Job has ended."""
+    if (hold := holds.of_attempts.get(attempt.key)) and hold.scope:
+        following, cause = without_repeats(attempt).at(attempt.stage), (ended.reason, ended.message)
+        pause = PAUSES[hold.scope]
+    elif stage := _next_stage(state, attempt, ended):
+        following, cause = attempt.at(stage), (Reason.RETRYING, f"after {ended.reason}: {ended.message}")
+        # The first retry is immediate. Later ones leave a fault time to pass.
+        pause = _RETRY_PAUSE * max(_counted_faults(attempt) - 1, 0) if ended.outcome else timedelta()
+    elif any(hold.job == ended.job for hold in holds.unprobed):
+        return None  # first the probe: this Job is the only evidence that the run is held
+    else:
+        return _finish(state, attempt, ended)
+    if hold := holds.of_stages.get(following.stage):
+        return Pending(hold.reason, hold.message)
+    if pause and now < ended.finished_at + pause:
+        return Pending(*cause, ended.finished_at + pause)
+    return _start(state, following)
+
+
+def _next_stage(state: RunState, attempt: Attempt, ended: Try) -> Stage | None:
+    """None if the attempt has ended."""
+    if ended.outcome is None:
+        return Stage.VERIFY
+    spec, policy = state.run.spec, policy_of(ended.reason)
+    if ended.outcome is not Outcome.INFRASTRUCTURE_FAILED or policy.retry is Retry.NEVER:
+        return None
+    if policy.retry is Retry.COUNTED and _counted_faults(attempt) > spec.retries.limit:
+        return None
+    if policy.redo is Redo.SOLVING:
+        return None if spec.agent.replay else Stage.SOLVE
+    return attempt.stage
+
+
+def _counted_faults(attempt: Attempt) -> int:
+    return sum(
+        past.stage is attempt.stage
+        and past.outcome is Outcome.INFRASTRUCTURE_FAILED
+        and policy_of(past.reason).retry is not Retry.FREE
+        for past in attempt.tries
+    )
+
+
+def _fill_windows(state: RunState, active: Active) -> Iterator[Action]:
+    """An attempt keeps its place until it has a result, so grading never queues."""
+    spec = state.run.spec
+    for pool, window in ((Pool.GPU, spec.gpu.parallelism), (Pool.CPU, spec.parallelism)):
+        unrecorded = state.results.open[pool]
+        room = window - sum(key in unrecorded for key in active)
+        unstarted = (key for key in unrecorded if key not in active and key not in state.inherited_results)
+        for key in islice(unstarted, max(room, 0)):
+            yield _start(state, state.new_attempt(key))
+
+
+def _start(state: RunState, attempt: Attempt) -> Action:
+    if (rejection := state.rejections.get(attempt.key)) is not None:
+        return _finish(state, attempt, fault(Reason.JOB_REJECTED, rejection))
+    return StartJob(attempt)
+
+
+def _finish(state: RunState, attempt: Attempt, ending: Report | Try) -> WriteResult:
+    return WriteResult(result_of(state.run, state.results.tasks[attempt.task], attempt, ending))
+
+
+def _cancel(state: RunState, observed: ObservedState, active: Active) -> Iterator[WriteResult]:
+    """Gives every attempt a result. A verdict that is already in stands, and so does a saved submission."""
+    for attempt in active.values():
+        if not attempt.ended:
+            job = observed.jobs[attempt.job_uid]
+            attempt = attempt.after(try_of(state.run, job, _CANCELLED, observed, observed.now))
+        last = attempt.tries[-1]
+        yield _finish(
+            state, attempt, _CANCELLED if last.outcome in (None, Outcome.INFRASTRUCTURE_FAILED) else last
+        )
+    for key in islice((key for key in state.results.open_keys() if key not in active), _BATCH):
+        inherited = state.inherited_results.get(key)
+        yield WriteResult(inherited) if inherited else _finish(state, state.new_attempt(key), _CANCELLED)
+
+
+def _spent_jobs(state: RunState, observed: ObservedState, active: Active) -> Iterator[Job]:
+    """Jobs whose try is on record, in a result or on a later Job."""
+    kept = 0
+    for job in sorted(observed.jobs.values(), key=lambda job: (job.created_at, job.name)):
+        if job.gone or not job.attempt:
+            continue
+        pod, key = observed.pod(job), job.attempt.key
+        ran_to_its_end = pod is not None and pod.ended and not job.suspended
+        if attempt := active.get(key):
+            # An ended Job stays until the result: should its successor be deleted, it still has the history.
+            if job.uid != attempt.job_uid and not (
+                ran_to_its_end and any(past.job == job.name for past in attempt.tries)
+            ):
+                yield job
+        elif (
+            ran_to_its_end
+            and kept < KEPT_FAILED_JOBS
+            and state.results.outcome(key) not in (Outcome.SCORED, Outcome.CANCELLED)
+        ):
+            kept += 1
+        else:
+            yield job

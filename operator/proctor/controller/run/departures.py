@@ -1,0 +1,83 @@
+"""Every way in which a run differs from its benchmark's official settings."""
+
+from collections.abc import Collection, Iterator
+
+from proctor.api.catalog import Catalog, Task
+from proctor.api.common import Departure
+from proctor.api.report import Stage
+from proctor.controller.run.state import ResultIndex
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
+from proctor.specs import effective_settings
+from proctor.specs.operator_settings import OperatorSettings
+
+_UPGRADE = "Upgrade"
+_RESULT_DELETED = Departure(
+    type=Reason.RESULT_DELETED, message="TaskResults were deleted, so their attempts were made again"
+)
+
+
+def departures(
+    run: Run, catalog: Catalog, results: ResultIndex, settings: OperatorSettings
+) -> list[Departure]:
+    """Those that are known when the operator takes a run up, and has read its results."""
+    own = [*_overrides(run, catalog, results.tasks.values()), *_new_images(run, settings)]
+    found = [*(Departure(type=kind, message=message) for kind, message in own), *catalog.departures]
+    for parent in run.binding.lineage[:1]:
+        found += [
+            Departure(type=departure.type, message=f"in {parent.name}: {departure.message}")
+            for departure in parent.departures
+            if departure not in found
+        ]
+    if results.recorded < run.status.recorded:  # deleting bad results must not lead to a better final score
+        found.append(_RESULT_DELETED)
+    past_events = (each for each in run.status.departures if each.type in (_UPGRADE, _RESULT_DELETED.type))
+    return [*found, *(each for each in past_events if each not in found)]
+
+
+def mixed_gpus(results: ResultIndex) -> list[Departure]:
+    if len(products := sorted(results.timed_gpu_products)) < 2:
+        return []
+    message = f"timed tasks ran on different GPUs ({', '.join(products)}); set spec.gpu.products to one"
+    return [Departure(type="MixedGpus", message=message)]
+
+
+def _new_images(run: Run, settings: OperatorSettings) -> Iterator[tuple[str, str]]:
+    """Only the operator's own images can read the plans that it writes."""
+    binding, agent_image = run.binding, settings.agent_images.get(run.spec.agent.kind)
+    for first, current in ((binding.step_image, settings.step_image), (binding.agent_image, agent_image)):
+        if first != current:
+            yield _UPGRADE, f"Proctor was upgraded during the run: later Jobs use {current}, not {first}"
+
+
+def _overrides(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[tuple[str, str]]:
+    spec = run.spec
+    if len(tasks) < catalog.suite_size:
+        yield "Subset", f"{len(tasks)} of the suite's {catalog.suite_size} tasks are selected"
+    judge, official = effective_settings.upstream(run, catalog, Stage.VERIFY), catalog.judge
+    if judge and official and any(task.needs_judge for task in tasks):
+        ours, theirs = f"{judge.model} x{judge.repeats}", f"{official.model} x{official.repeats}"
+        if ours != theirs:
+            yield "Judge", f"the judge is {ours}, not {theirs}"
+    elif judge and any(task.needs_judge for task in tasks):
+        yield "Judge", f"the judge is {judge.model}, whichever model a verifier asks for"
+    for stage, who in ((Stage.SOLVE, "agent"), (Stage.VERIFY, "verifier")):
+        for task in tasks:
+            if (limit := effective_settings.timeout_seconds(spec, task, stage)) != task.side(
+                stage
+            ).timeout_seconds:
+                yield "Limits", f"the {who} has {limit} s on every task, not the official time"
+                break
+    if spec.budget.tokens_per_task:
+        yield "Limits", f"the agent is stopped after {spec.budget.tokens_per_task:,} tokens"
+    if overrides := {side: amounts.to_dict() for side, amounts in spec.pod.resources if amounts.to_dict()}:
+        listed = (f"{side}.{name}={value}" for side in overrides for name, value in overrides[side].items())
+        yield "Resources", f"the tasks' own resources are overridden: {', '.join(listed)}"
+    if spec.gpu.allow_shared and any(task.timed and task.resources.gpus for task in tasks):
+        yield "SharedGpu", "timed tasks may run on time-sliced, MPS or MIG devices"
+    if spec.gpu.products and any(task.resources.gpu_types for task in tasks):
+        yield "Resources", "spec.gpu.products takes the place of the tasks' own GPU types"
+    if spec.network.mode == "Restricted":
+        yield "Network", "tasks have no access to the internet"
+    if spec.agent.replay:
+        yield "Replay", f"the submissions of {spec.agent.replay.run} are graded again"

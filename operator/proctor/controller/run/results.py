@@ -1,0 +1,112 @@
+"""The record of a try, and of a whole attempt."""
+
+from datetime import datetime
+from functools import reduce
+from operator import add
+
+from proctor.api.attempt import Attempt
+from proctor.api.catalog import Task
+from proctor.api.report import Outcome, Report, Stage, Usage
+from proctor.api.result import Durations, Hardware, ResultSpec, Try
+from proctor.controller.conditions import clip, stamp
+from proctor.controller.observed_state import ObservedState
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Pod
+from proctor.kube.resources import Run
+from proctor.reasons import Reason
+from proctor.storage.layout import attempt_folder, try_folder
+
+
+def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: datetime | None = None) -> Try:
+    """`at` is when the operator ended the try, if it was the operator."""
+    assert job.attempt
+    attempt, pod = job.attempt, observed.pod(job)
+    task, collect = (pod.main, pod.collector) if pod else (Container(), Container())
+    collected = collect.report
+    folder = attempt_folder(run.owner.uid, attempt.task, attempt.number)
+    may_have_files = task.started_at is not None or pod is None or report.reason == Reason.REPORT_LOST
+    return Try(
+        stage=attempt.stage,
+        number=attempt.try_number,
+        job=job.name,
+        outcome=report.outcome,
+        reason=report.reason,
+        message=clip("; ".join(filter(None, [*_extra_pods(job, observed), report.message]))),
+        score=report.score,
+        details=report.details if report.outcome is not Outcome.INFRASTRUCTURE_FAILED else {},
+        created_at=job.created_at,
+        started_at=task.started_at,
+        finished_at=stamp(at) if at else task.finished_at or _last_sign_of_life(job, pod),
+        hardware=_hardware(pod, observed) if pod else Hardware(),
+        image_id=task.image_id or None,
+        usage=collected.usage if collected else None,  # an interrupted try was paid for too
+        judge_usage=collected.judge_usage if collected else None,
+        files=try_folder(folder, attempt.stage, attempt.try_number, job.uid) if may_have_files else None,
+        submission_digest=report.digest,
+    )
+
+
+def _extra_pods(job: Job, observed: ObservedState) -> list[str]:
+    """Even with no retries allowed, the Job controller now and then replaces a deleted Pod."""
+    return [
+        f"the Job also got Pod {pod.name}, which does not count" for pod in observed.pods.get(job.uid, ())[1:]
+    ]
+
+
+def _last_sign_of_life(job: Job, pod: Pod | None) -> datetime:
+    moments = [job.created_at, job.finished_at]
+    if pod:
+        moments += [container.finished_at for container in pod.containers.values()]
+        moments += [pod.interruption.at] if pod.interruption else []
+    return max(filter(None, moments))
+
+
+def _hardware(pod: Pod, observed: ObservedState) -> Hardware:
+    report = pod.preflight.report
+    facts = Hardware.model_validate(report.details if report else {})
+    product = observed.gpu_products.get(pod.node or "", facts.gpu_name) if facts.gpu_name else None
+    return facts.model_copy(update={"node": pod.node, "gpu_product": product})
+
+
+def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> ResultSpec:
+    """`attempt` has every try that there was."""
+    assert ending.outcome, "a saved submission is not the end of an attempt"
+    tries, solved = attempt.history, attempt.solved
+    graded = solved is not None and ending.outcome in (Outcome.SCORED, Outcome.VERIFIER_FAILED)
+    remarks = [ending.message, solved.message if solved and graded else ""]
+    return ResultSpec(
+        task=attempt.task,
+        attempt=attempt.number,
+        outcome=ending.outcome,
+        score=ending.score if ending.outcome is Outcome.SCORED else None,
+        reason=ending.reason,
+        message=clip("; ".join(filter(None, remarks))),
+        details=(solved.details if solved else {}) | ending.details,
+        category=task.category,
+        seconds=_durations(tries),
+        hardware=tries[-1].hardware if tries else Hardware(),
+        image=task.image,
+        isolation=task.isolation,
+        verifier_digest=task.verifier,
+        usage=_usage(tries, Stage.SOLVE),
+        judge_usage=_usage(tries, Stage.VERIFY),
+        files=attempt_folder(run.owner.uid, attempt.task, attempt.number) if attempt.tries else None,
+        tries=tries,
+        inherited_from=run.binding.lineage[0].name if solved and solved in attempt.inherited else None,
+    )
+
+
+def _durations(tries: list[Try]) -> Durations:
+    seconds = {"waiting": 0.0, Stage.SOLVE: 0.0, Stage.VERIFY: 0.0}
+    for past in tries:
+        started_at = past.started_at or past.finished_at
+        seconds["waiting"] += (started_at - past.created_at).total_seconds()
+        seconds[past.stage] += (past.finished_at - started_at).total_seconds()
+    # The clocks of the API server and of a node may differ.
+    return Durations(**{phase: max(round(amount), 0) for phase, amount in seconds.items()})
+
+
+def _usage(tries: list[Try], stage: Stage) -> Usage | None:
+    usages = [past.usage for past in tries if past.stage is stage and past.usage]
+    usages += [past.judge_usage for past in tries if stage is Stage.VERIFY and past.judge_usage]
+    return reduce(add, usages) if usages else None

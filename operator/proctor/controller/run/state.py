@@ -1,0 +1,128 @@
+"""What the operator remembers of a bound run. All of it is read back from the cluster after a restart."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from itertools import chain
+
+from proctor.api.attempt import Attempt, AttemptKey
+from proctor.api.catalog import Catalog, Task
+from proctor.api.common import Departure
+from proctor.api.report import Outcome, Stage, Usage
+from proctor.api.result import ResultSpec
+from proctor.benchmarks.interface import Graded
+from proctor.kube.resources import Run
+from proctor.reasons import HoldScope, policy_of
+
+
+class Pool(Enum):
+    """Each has a window of its own."""
+
+    GPU = auto()
+    CPU = auto()
+
+    @classmethod
+    def of(cls, task: Task) -> "Pool":
+        return cls.GPU if task.resources.gpus else cls.CPU
+
+
+class ResultIndex:
+    """A run's results so far, kept small and up to date one result at a time."""
+
+    def __init__(
+        self, tasks: Mapping[str, Task], attempts: int, inherited_until: datetime | None = None
+    ) -> None:
+        """Tries that ended by `inherited_until` were an earlier run's."""
+        self.tasks = tasks
+        self.total = len(tasks) * attempts
+        self.by_task: dict[str, list[Graded | None]] = {task_id: [None] * attempts for task_id in tasks}
+        self.outcomes: Counter[Outcome] = Counter()
+        self.usage = self.judge_usage = Usage()
+        self.seconds: Counter[str] = Counter()  # by phase
+        self.gpu_seconds = 0
+        self.retries: Counter[str] = Counter()  # by cause
+        self._inherited_until = inherited_until
+        self.timed_gpu_products: set[str] = set()
+        self.image_users = Counter(
+            (stage, task.image_at(stage)) for task in tasks.values() for stage in Stage
+        )
+        self.first_starts: dict[tuple[Stage, str], datetime] = {}  # of an agent or verifier, by image
+        self.lost_to_images: set[str] = set()  # task ids
+        # Attempts with no result, the longest first, so that none of them is left to run alone at the end.
+        # An OrderedDict finds its first key at once after deletions.
+        self.open: dict[Pool, OrderedDict[AttemptKey, None]] = {pool: OrderedDict() for pool in Pool}
+        for task in sorted(tasks.values(), key=_length, reverse=True):
+            keys = (AttemptKey(task.id, attempt) for attempt in range(1, attempts + 1))
+            self.open[Pool.of(task)].update(dict.fromkeys(keys))
+
+    def is_open(self, key: AttemptKey) -> bool:
+        return key in self.open[Pool.CPU] or key in self.open[Pool.GPU]
+
+    def open_keys(self) -> Iterator[AttemptKey]:
+        return chain(*self.open.values())
+
+    @property
+    def recorded(self) -> int:
+        return self.outcomes.total()
+
+    def add(self, result: ResultSpec) -> None:
+        if not self.is_open(key := AttemptKey(result.task, result.attempt)):
+            return
+        task = self.tasks[key.task]
+        del self.open[Pool.of(task)][key]
+        self.by_task[key.task][key.attempt - 1] = Graded(result.outcome, result.score, result.reason)
+        self.outcomes[result.outcome] += 1
+        self._add_costs(task, result)
+        for past in result.tries:
+            if past.started_at:
+                use = past.stage, task.image_at(past.stage)
+                self.first_starts[use] = min(past.started_at, self.first_starts.get(use, past.started_at))
+        if policy_of(result.reason).holds is HoldScope.IMAGE:
+            self.lost_to_images.add(task.id)
+        if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
+            self.timed_gpu_products.add(result.hardware.gpu_product)
+
+    def _add_costs(self, task: Task, result: ResultSpec) -> None:
+        if result.usage:
+            self.usage += result.usage
+        if result.judge_usage:
+            self.judge_usage += result.judge_usage
+        self.seconds.update(dict(result.seconds))
+        self.gpu_seconds += task.resources.gpus * (result.seconds.solve + result.seconds.verify)
+        self.retries.update(
+            past.reason
+            for past in result.tries[:-1]
+            if past.outcome is Outcome.INFRASTRUCTURE_FAILED
+            and not (self._inherited_until and past.finished_at <= self._inherited_until)
+        )
+
+    def outcome(self, key: AttemptKey) -> Outcome | None:
+        graded = self.by_task[key.task][key.attempt - 1]
+        return graded.outcome if graded else None
+
+
+@dataclass
+class RunState:
+    run: Run
+    catalog: Catalog
+    results: ResultIndex
+    departures: list[Departure] = field(default_factory=list)
+    # These are of attempts with no result yet.
+    inherited_results: dict[AttemptKey, ResultSpec] = field(default_factory=dict)  # to record as they are
+    inherited_attempts: dict[AttemptKey, Attempt] = field(default_factory=dict)  # to take further
+    lost: dict[AttemptKey, Attempt] = field(default_factory=dict)  # Jobs went while the operator was away
+    rejections: dict[AttemptKey, str] = field(default_factory=dict)  # why the API server calls a Job invalid
+
+    def new_attempt(self, key: AttemptKey) -> Attempt:
+        return self.inherited_attempts.get(key) or Attempt(task=key.task, number=key.attempt)
+
+    def add(self, result: ResultSpec) -> None:
+        self.results.add(result)
+        for unfinished in (self.inherited_results, self.inherited_attempts, self.lost, self.rejections):
+            unfinished.pop(AttemptKey(result.task, result.attempt), None)
+
+
+def _length(task: Task) -> tuple[int, int]:
+    return task.solve.timeout_seconds, task.verify.timeout_seconds

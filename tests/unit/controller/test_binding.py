@@ -1,0 +1,60 @@
+import pytest
+
+from hack.testbed.catalogs import catalog, task
+from proctor.api.benchmark import BenchmarkStatus
+from proctor.controller.run.binding import bind
+from proctor.errors import NotYetError, ProctorError
+from proctor.kube.resources import Benchmark
+
+DIGEST = "sha256:" + "1" * 64
+EVOLVE = {"agent": {"openEvolve": {}}}
+ANTHROPIC = {"name": "m", "baseURL": "https://model.example", "protocol": "Anthropic"}
+EVOLVABLE = catalog(1, agents=["openEvolve"])
+
+
+@pytest.fixture
+def admit(bound_run, chart_settings):
+    def run(suite, generation=1, **spec):
+        run = bound_run(**spec)
+        summary = {"digest": DIGEST, "suite": "s", "tasks": 1, "sets": {}}
+        status = BenchmarkStatus(phase="Ready", observed_generation=1, catalog=summary)
+        return bind(
+            run,
+            Benchmark(run.owner, generation, "", run.binding.benchmark, status),
+            suite,
+            None,
+            chart_settings,
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("suite", "spec", "words"),
+    [
+        (catalog(1), EVOLVE, "use one of command, baseline"),
+        (EVOLVABLE, EVOLVE, "needs spec.model"),
+        (EVOLVABLE, EVOLVE | {"model": ANTHROPIC}, "protocol OpenAI"),
+        (catalog(1), {"model": ANTHROPIC | {"parameters": {"top_p": 1}}}, "does not reach a program"),
+        (catalog(1), {"agent": {"baseline": "Oracle"}}, "t0 has no solution"),
+        (catalog([task("t", blocked="it lacks data.h5")]), {}, "t: it lacks data.h5"),
+        (catalog(1), {"agent": {"command": {"argv": ["x" * 60_000] * 2}}}, "put the program in the image"),
+        (catalog(1001), {"attempts": 100}, "at most 100,000 attempts"),
+    ],
+)
+def test_a_run_that_cannot_work_is_refused_before_it_costs_anything(admit, suite, spec, words):
+    with pytest.raises(ProctorError, match=words) as refusal:
+        admit(suite, **spec)
+    assert not isinstance(refusal.value, NotYetError)
+
+
+def test_a_blocked_task_stops_only_the_runs_that_select_it(admit):
+    suite = catalog([task("blocked", blocked="it lacks data.h5"), "fine"])
+    assert admit(suite, tasks={"exclude": ["blocked"]}).catalog_digest == DIGEST
+
+
+def test_a_run_never_binds_to_the_catalog_of_an_older_spec_or_of_another_digest(admit):
+    with pytest.raises(NotYetError, match="not ready"):
+        admit(catalog(1), generation=2)
+    with pytest.raises(NotYetError, match="insists on"):
+        admit(catalog(1), benchmarkRef={"name": "suite", "catalogDigest": "sha256:" + "2" * 64})

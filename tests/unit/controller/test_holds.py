@@ -1,0 +1,78 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from hack.testbed.catalogs import catalog, task
+from proctor.api.report import fault
+from proctor.controller.run.decide import StartJob, StartProbe, WriteResult, decide
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Pod
+from proctor.reasons import HoldScope, Reason
+from tests.support.runs import NOW, failed_in_setup, job_of, observed, state_of
+
+LATER = NOW + timedelta(hours=1)
+
+
+def with_scope(scope):
+    return [reason for reason in Reason if reason.policy.holds is scope]
+
+
+def after_fault(state, reason, job=None, others=(), pods=(), now=LATER):
+    job = job or job_of("t0")
+    return decide(state, observed([job, *others], [failed_in_setup(job, fault(reason, "cause")), *pods], now))
+
+
+def started(decision):
+    return [action.attempt.task for action in decision.actions if isinstance(action, StartJob)]
+
+
+@pytest.mark.parametrize("reason", with_scope(HoldScope.STAGE))
+def test_an_outage_holds_every_job_until_a_probe_has_passed(bound_run, reason):
+    state = state_of(bound_run(), catalog(2))
+    [action] = after_fault(state, reason).actions
+    assert isinstance(action, StartProbe)
+
+    probe = Job("probe", "probe-uid", NOW, hold=action.hold)
+    held = after_fault(state, reason, others=[probe])
+    assert (held.actions, [hold.reason for hold in held.holds]) == ([], [reason])
+
+    released = after_fault(state, reason, others=[replace(probe, finished_at=LATER, succeeded=True)])
+    assert (started(released), released.holds) == (["t0", "t1"], [])
+
+
+@pytest.mark.parametrize(
+    ("reason", "others_start"),
+    [
+        (reason, scope is HoldScope.ATTEMPT)
+        for scope in (HoldScope.IMAGE, HoldScope.ATTEMPT)
+        for reason in with_scope(scope)
+    ],
+)
+def test_a_held_attempt_tries_without_limit_and_keeps_one_record(bound_run, reason, others_start):
+    state, job = state_of(bound_run(retries={"limit": 0}), catalog(2)), job_of("t0")
+    for number in (1, 2, 3):
+        decision = after_fault(state, reason, job)
+        assert started(decision) == ["t0", "t1"][: 1 + others_start]
+        job = job_of(decision.actions[0].attempt)
+        assert [past.number for past in job.attempt.tries] == [number]
+
+
+def test_an_attempt_that_is_held_on_an_image_pauses_between_its_tries(bound_run):
+    decision = after_fault(state_of(bound_run(), catalog(2)), Reason.IMAGE_UNFIT, now=NOW)
+    [(_, pending)] = decision.pending
+    assert (decision.actions, pending.deadline) == ([], NOW + timedelta(minutes=1))
+
+
+def test_an_image_of_one_task_alone_or_one_that_has_worked_holds_nothing(bound_run):
+    def ends(suite, **evidence):
+        decision = after_fault(
+            state_of(bound_run(retries={"limit": 0}), suite), Reason.IMAGE_UNFIT, **evidence
+        )
+        return any(isinstance(action, WriteResult) for action in decision.actions)
+
+    other = job_of("t1")
+    working = Pod("pod", "pod-uid", other.uid, NOW, node="node", containers={"task": Container(NOW)})
+    assert not ends(catalog(2))
+    assert ends(catalog(2), others=[other], pods=[working])
+    assert ends(catalog([task("t0", image="own:1"), "t1"]))

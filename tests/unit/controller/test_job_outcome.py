@@ -1,0 +1,113 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from proctor.api.report import Stage
+from proctor.controller.benchmark.status import was_lost
+from proctor.controller.observed_state import ObservedState
+from proctor.controller.run.job_outcome import job_outcome
+from proctor.kube.jobs import Job
+from proctor.kube.pods import Container, Interruption, Pod
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+DRAINED = {"interruption": Interruption(NOW, "drained")}
+INFRASTRUCTURE = "InfrastructureFailed"
+
+
+def ended(exit_code=0, reason="", message=""):
+    return Container(NOW, NOW, exit_code, reason, message)
+
+
+def pod(task=None, phase="Failed", said='{"reason": "AgentCrashed"}', **fields):
+    containers = {"preflight": ended(), "collect": ended(message=said), "task": task or Container()}
+    return Pod("pod", "pod-uid", "job-uid", NOW, phase=phase, containers=containers, **fields)
+
+
+def judged(*pods, stage=Stage.SOLVE, **job):
+    observed = ObservedState(NOW, pods={"job-uid": pods})
+    report = job_outcome(Job("job", "job-uid", NOW, **job), stage, observed, timedelta(minutes=30))
+    return report and (report.outcome, report.reason)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "expected"),
+    [
+        (pod(Container(NOW), phase="Running"), None),
+        (pod(ended(143)), (None, "AgentCrashed")),
+        (pod(ended(143), reason="DeadlineExceeded"), (None, "AgentCrashed")),
+        (pod(ended(143), **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(0), **DRAINED), (None, "AgentCrashed")),
+        (pod(ended(137, "OOMKilled"), **DRAINED), (None, "AgentOutOfMemory")),
+        # The agent had outlived a child's death, and was at work when the drain came.
+        (pod(ended(143, "OOMKilled"), **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(0, "OOMKilled"), said='{"reason": "AgentFinished"}'), (None, "AgentFinished")),
+        (pod(ended(137), reason="Evicted"), ("AgentFailed", "DiskLimitExceeded")),
+        (pod(ended(137), reason="Evicted", **DRAINED), (INFRASTRUCTURE, "Disrupted")),
+        (pod(ended(128, "StartError")), (INFRASTRUCTURE, "StartFailed")),
+        # Common after a reboot, until the device plugin is back. So the node is not ruled out.
+        (pod(reason="UnexpectedAdmissionError"), (INFRASTRUCTURE, "StartFailed")),
+        (pod(ended(0), said='{"version": 2, "reason": "Later"}'), (INFRASTRUCTURE, "PodLost")),
+        (pod(Container(NOW), phase="Running", delete_by=NOW + timedelta(seconds=9), **DRAINED), None),
+        # On a dead node a Pod is Terminating for ever.
+        (
+            pod(Container(NOW), phase="Running", delete_by=NOW - timedelta(minutes=1), **DRAINED),
+            (INFRASTRUCTURE, "Disrupted"),
+        ),
+        # Before the task has started there is nothing to wait for.
+        (
+            pod(phase="Pending", delete_by=NOW + timedelta(minutes=15), **DRAINED),
+            (INFRASTRUCTURE, "Disrupted"),
+        ),
+    ],
+)
+def test_only_evidence_that_the_task_cannot_produce_blames_the_infrastructure(evidence, expected):
+    assert judged(evidence) == expected
+
+
+@pytest.mark.parametrize(
+    ("minutes_late", "exit_code", "reason", "retried"),
+    [
+        (120, 143, "DeadlineExceeded", True),
+        (5, 143, "DeadlineExceeded", False),
+        (120, 0, "DeadlineExceeded", False),
+        (120, 1, "", False),
+    ],
+)
+def test_a_task_that_a_late_start_cut_short_is_not_graded(minutes_late, exit_code, reason, retried):
+    late = pod(ended(exit_code), reason=reason, scheduled_at=NOW - timedelta(minutes=minutes_late))
+    assert judged(late) == ((INFRASTRUCTURE, "StartStalled") if retried else (None, "AgentCrashed"))
+
+
+def test_an_index_pod_is_made_again_at_once_after_a_drain_but_not_after_filling_a_disk():
+    def lost(evidence):
+        return was_lost(Job("job", "job-uid", NOW), ObservedState(NOW, pods={"job-uid": [evidence]}))
+
+    assert (lost(pod(**DRAINED)), lost(pod(reason="Evicted", **DRAINED))) == (True, False)
+
+
+def test_a_container_that_could_not_start_has_no_start_time():
+    state = {"exitCode": 128, "startedAt": "1970-01-01T00:00:00Z", "finishedAt": "2026-01-01T00:00:00Z"}
+    assert Container.of({"state": {"terminated": state}}) == Container(None, NOW, 128)
+
+
+def test_nothing_is_concluded_from_a_missing_pod_before_a_live_read():
+    assert judged(finished_at=NOW) is None
+    assert judged(finished_at=NOW, confirmed=True) == (None, "ReportLost")
+    complete = {"finished_at": NOW, "confirmed": True, "succeeded": True}
+    assert judged(**complete) == (None, "ReportLost")
+    assert judged(**complete, stage=Stage.VERIFY) == (INFRASTRUCTURE, "PodLost")
+
+
+def test_a_pod_that_ended_and_went_between_two_watches_may_have_saved_its_work():
+    assert judged(pod(Container(NOW), phase="Running", gone=True)) == (None, "ReportLost")
+
+
+def test_a_preemption_that_nobody_saw_is_told_by_the_jobs_edits():
+    assert judged(suspended=True, generation=1) is judged(generation=2) is None
+    assert judged(suspended=True, generation=3) == judged(generation=4) == (INFRASTRUCTURE, "Preempted")
+
+
+def test_a_container_that_a_webhook_added_decides_nothing():
+    evidence = pod(ended(0), phase="Failed")
+    evidence.containers["mesh-proxy"] = ended(1, message='{"outcome": "Scored", "reason": "Graded"}')
+    assert judged(evidence) == (None, "AgentCrashed")
