@@ -22,7 +22,8 @@ _SECTIONS = {
     Topic.BENCHMARK: (
         "A Benchmark is not ready",
         "A failed Benchmark is indexed again by itself, or at once when you"
-        " [annotate it](runs.md#benchmarks). The index Job's log has more. See also [Sources](sources-and-storage.md#sources),"
+        " [annotate it](runs.md#benchmarks). The index Job's log has more."
+        " See also [Sources](sources-and-storage.md#sources),"
         " [the layout of a sealed suite](frontier-challenge.md#layout) and [Sealing](sealing.md).",
     ),
     Topic.UNBOUND: ("A run waits to start", "It starts by itself once the cause is mended."),
