@@ -49,7 +49,7 @@ def until(condition):
 
 
 class LocalNode(ExitStack):
-    """What Pods share: a network with nothing but loopback, one claim, the Secrets' values, and the images."""
+    """What Pods share: a network with only loopback, one claim, the Secrets' values, and the images."""
 
     def __init__(self, folder, claim, secrets):
         super().__init__()
