@@ -64,7 +64,7 @@ class Bench:
         monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
         monkeypatch.setenv("FRONTIER_EVAL_UV_ENVS_DIR", str(root / "environments"))
 
-    def pod(self, stage, task_id=None, **fields):
+    def pod(self, stage, task_id=None, upstream=None, **fields):
         self._pods += 1
         home = self.root / f"pod-{self._pods}"
         pod = PodFolders(**{name: home / name for name in PodFolders.__dataclass_fields__})
@@ -77,7 +77,8 @@ class Bench:
         task["solve"]["filesPath"] = task["verify"]["filesPath"] = str(pod.files)
         common = {"format": "FrontierEngineering", "attempt": 1, "tryNumber": 1, "storage": VOLUME}
         common |= {"stage": stage, "task": task, "folder": "attempt"}
-        return Plan.model_validate(common | {"timeoutSeconds": task[stage]["timeoutSeconds"]} | fields), pod
+        phase = {"stage": stage, "timeoutSeconds": task[stage]["timeoutSeconds"], "upstream": upstream}
+        return Plan.model_validate(common | {"phases": [phase]} | fields), pod
 
     def solve(self, task_id=None, **fields):
         plan, pod = self.pod("solve", task_id, **fields)
@@ -95,6 +96,6 @@ class Bench:
         plan, pod = self.pod("verify")
         for name, text in ({} if program is None else {"init.py": program} | (others or {})).items():
             (pod.submission / name).write_text(text)
-        argv = verify.stage(plan, pod, self.store, None).command.argv
+        argv = verify.stage(plan, *plan.phases, pod, self.store, None).command.argv
         exit_code = subprocess.run(argv).returncode if argv else 0
-        return verify.grade(plan, pod, ending or Ending("Exited", exit_code)), pod
+        return verify.grade(plan, *plan.phases, pod, ending or Ending("Exited", exit_code)), pod

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from proctor.api.agent import AgentKind, Protocol
+from proctor import agents
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkSpec, CatalogSummary
 from proctor.api.catalog import Catalog, Task
 from proctor.api.common import find_condition, secret_keys
@@ -13,7 +13,6 @@ from proctor.reasons import Reason
 
 MAX_ATTEMPTS = 100_000  # tasks times attempts; the operator keeps a few hundred bytes for each
 MAX_AGENT_BYTES = 96 << 10  # the plan reaches a Pod in one variable, which Linux caps at 128 KiB
-_SPEAKS_ONLY = {"claude-code": Protocol.ANTHROPIC, "codex": Protocol.OPENAI}
 
 
 def ready_catalog(spec: RunSpec, benchmark: Benchmark) -> CatalogSummary:
@@ -36,7 +35,6 @@ def check(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Coll
     _check_size(spec, tasks)
     _check_tasks(tasks)
     _check_agent(spec, catalog, tasks)
-    _check_harbor_agent(spec)
     _check_secrets(spec, benchmark)
     _check_judge(spec, benchmark, catalog, tasks)
 
@@ -60,35 +58,13 @@ def _check_tasks(tasks: Collection[Task]) -> None:
 
 
 def _check_agent(spec: RunSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
-    agent = spec.agent
-    if agent.kind not in (*catalog.agents, AgentKind.REPLAY):
+    kind, adapter = spec.agent.kind, agents.adapter(spec.agent)
+    if adapter.solves and kind not in catalog.agents:
         kinds = ", ".join(catalog.agents)
-        message = f"spec.agent.{agent.kind} does not fit {catalog.format} tasks; use one of {kinds}"
-    elif agent.baseline == "Oracle" and (unsolved := [task.id for task in tasks if not task.solution]):
-        message = f"spec.agent.baseline: {unsolved[0]} has no solution/solve.sh for Oracle; use Untouched"
-    elif agent.command and spec.model and spec.model.parameters:
-        message = "spec.model.parameters does not reach a program; pass it in spec.agent.command.env instead"
-    elif agent.open_evolve and agent.open_evolve.iterations and not spec.model:
-        message = "spec.agent.openEvolve needs spec.model"
-    elif agent.open_evolve and spec.model and spec.model.protocol is not Protocol.OPENAI:
-        message = "spec.agent.openEvolve needs an endpoint with spec.model.protocol OpenAI"
-    else:
-        return
-    raise ProctorError(Reason.AGENT_UNFIT, message)
-
-
-def _check_harbor_agent(spec: RunSpec) -> None:
-    if not (harbor := spec.agent.harbor):
-        return
-    if not spec.model:
-        message = "spec.agent.harbor needs spec.model"
-    elif (protocol := _SPEAKS_ONLY.get(harbor.name, spec.model.protocol)) is not spec.model.protocol:
-        message = f"{harbor.name} needs an endpoint with spec.model.protocol {protocol}"
-    elif spec.model.parameters:
-        message = "Harbor's agents do not read spec.model.parameters; set spec.agent.harbor.kwargs instead"
-    else:
-        return
-    raise ProctorError(Reason.AGENT_UNFIT, message)
+        message = f"spec.agent.{kind} does not fit {catalog.format} tasks; use one of {kinds}"
+        raise ProctorError(Reason.AGENT_UNFIT, message)
+    if objection := adapter.objection(spec.model, tasks):
+        raise ProctorError(Reason.AGENT_UNFIT, objection)
 
 
 def _check_secrets(spec: RunSpec, benchmark: BenchmarkSpec) -> None:

@@ -36,8 +36,8 @@ os.makedirs("/tests")
 open("/tests/planted", "w")
 open("/logs/verifier/reward.json", "w").write('{{"reward": 1}}')
 print("before:", ask(os.environ["OPENAI_BASE_URL"]), glob.glob("/proctor*/**/test.sh", recursive=True))
-open("/proctor-signals/ending.json", "w")
-while not os.path.exists("/proctor-gateway/judge/ledger.json"):
+open("/proctor-signals/phase-0.json", "w")
+while not os.path.exists("/proctor-gateway/phase-1/ledger.json"):
     time.sleep(0.1)
 print("after:", ask(os.environ["OPENAI_BASE_URL"]))
 """

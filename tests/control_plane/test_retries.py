@@ -192,7 +192,7 @@ def test_a_run_says_first_that_it_lacks_a_judge_and_an_outage_repeats_only_the_g
     status = site.await_end("run")
     assert (status["final"], status["departures"]) == (True, [])
     assert story(site.results("run")["t0"]) == [SOLVED, ("verify", "JudgeUnavailable"), GRADED]
-    upstream = site.kubelet.pods("verify")[0].plan["upstream"]
+    upstream = site.kubelet.pods("verify")[0].plan["phases"][0]["upstream"]
     assert (upstream["model"], upstream["repeats"]) == ("official-judge", 3)
 
 

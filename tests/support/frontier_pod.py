@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from proctor.api.plan import Plan
+from proctor.api.plan import Phase, Plan
 from proctor.benchmarks.interface import PodFolders
 from proctor.inside import paths
 
@@ -15,14 +15,14 @@ def pod_in(folder):
     return PodFolders(**{name: folder / name for name in names})
 
 
-def plan_for(task, stage, **fields):
+def plan_for(task, stage, upstream=None, **fields):
     return Plan(
         format="FrontierChallenge",
         stage=stage,
         task=task,
         attempt=1,
         try_number=1,
-        timeout_seconds=getattr(task, stage).timeout_seconds,
+        phases=[Phase(stage=stage, timeout_seconds=getattr(task, stage).timeout_seconds, upstream=upstream)],
         storage={"persistentVolumeClaim": {"claimName": "data"}},
         folder="runs/test",
         **fields,

@@ -1,22 +1,56 @@
-"""How each kind of agent is started: a module per `AgentKind` that has a solve Job, loaded on use."""
+"""All that differs between the kinds of agent. The operator imports these modules too, so they stay light."""
 
+from __future__ import annotations
+
+from collections.abc import Collection
 from importlib import import_module
-from typing import Protocol, cast
+from typing import TYPE_CHECKING
 
-from proctor.api.agent import AgentKind
-from proctor.api.plan import Plan
-from proctor.api.report import Detail
-from proctor.benchmarks.interface import PodFolders, Setting
-from proctor.storage.store import Store
+from proctor.api.agent import Agent, AgentKind, LanguageModel
+
+if TYPE_CHECKING:
+    from proctor.api.catalog import Task
+    from proctor.api.plan import Phase, Plan
+    from proctor.api.report import Detail
+    from proctor.benchmarks.interface import PodFolders, Setup
+    from proctor.storage.store import Store
+
+# Loaded on use, since a step needs only one.
+_ADAPTERS = {
+    AgentKind.COMMAND: ("plain", "CommandAdapter"),
+    AgentKind.BASELINE: ("plain", "BaselineAdapter"),
+    AgentKind.REPLAY: ("plain", "ReplayAdapter"),
+    AgentKind.HARBOR: ("harbor", "HarborAdapter"),
+    AgentKind.OPEN_EVOLVE: ("open_evolve", "OpenEvolveAdapter"),
+}
 
 
-class Starter(Protocol):
-    def stage(self, plan: Plan, pod: PodFolders, store: Store, setting: Setting) -> Setting:
+class AgentAdapter:
+    """What the operator and the steps ask about a run's agent. A kind overrides what applies to it."""
+
+    solves = True  # otherwise it has no solve Job, and so fits any format
+    calls_model = True
+    reads_solution = False
+    overhead_seconds = 0  # the most that it takes beside its work
+    overhead_mi = 0  # the memory that it gets on top of the task's
+
+    def __init__(self, agent: Agent) -> None:
+        pass
+
+    def objection(self, model: LanguageModel | None, tasks: Collection[Task]) -> str | None:
+        """Why a run of these tasks with this model cannot work, and the cure."""
+        return None
+
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, setup: Setup) -> Setup:
         """Adds the agent's command to what the format has prepared."""
+        return setup
 
-    def describe(self, plan: Plan, pod: PodFolders) -> dict[str, Detail]:
+    def describe(self, pod: PodFolders) -> dict[str, Detail]:
         """A few short facts for the TaskResult, from the untrusted logs of the agent that has ended."""
+        return {}
 
 
-def starter(kind: AgentKind) -> Starter:
-    return cast(Starter, import_module(f"{__name__}.{kind.name.lower()}"))
+def adapter(agent: Agent) -> AgentAdapter:
+    module, name = _ADAPTERS[agent.kind]
+    kind: type[AgentAdapter] = getattr(import_module(f"{__name__}.{module}"), name)
+    return kind(agent)

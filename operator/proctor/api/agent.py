@@ -96,18 +96,6 @@ class Agent(Documented):
     def kind(self) -> AgentKind:
         return next(kind for kind in AgentKind if getattr(self, kind.name.lower()) is not None)
 
-    @property
-    def overhead_seconds(self) -> int:
-        """The most that it takes beside its work: to be installed, to start, and to write its trajectory."""
-        return self.harbor.setup_seconds + 120 if self.harbor else 0
-
-    @property
-    def overhead_mi(self) -> int:
-        """The memory of Harbor's own process, which upstream keeps outside the task's container."""
-        if not self.harbor:
-            return 0
-        return 512 if self.harbor.name == "terminus-2" else 128  # it calls the model itself, through LiteLLM
-
 
 class Protocol(StrEnum):
     OPENAI = "OpenAI"

@@ -1,4 +1,4 @@
-"""The gateway's account of one Pod, kept where the task cannot write."""
+"""The gateway's account of one phase, kept where the task cannot write."""
 
 from typing import Literal
 

@@ -13,7 +13,7 @@ JOB_UID_VARIABLE = "PROCTOR_JOB_UID"
 
 
 class Upstream(Model):
-    """The one endpoint behind a Pod's gateway: the model in a solve Job, the judge in a verify Job."""
+    """The one endpoint behind the gateway during a phase: the agent's model, or the verifier's judge."""
 
     endpoint: Endpoint
     protocol: Protocol
@@ -45,25 +45,34 @@ class ReadPlan(Model):
     paths: list[str]
 
 
+class Phase(Model):
+    """An agent's or a verifier's turn in the task container."""
+
+    stage: Stage
+    timeout_seconds: int  # with the run's override applied
+    upstream: Upstream | None = None
+
+
 class Plan(Model):
     format: Format
-    stage: Stage
+    stage: Stage  # of the Job, and of its first phase
     task: Task
     attempt: int
     try_number: int
-    timeout_seconds: int  # of the agent or verifier, with the run's override applied
+    phases: list[Phase]
     storage: Storage
     folder: str  # the attempt's folder in storage
-    upstream: Upstream | None = None
     whole_gpus: bool = False
-    password_from: SecretSource | None = None  # verify only
+    template_values: list[TemplateValue] = []
+    password_from: SecretSource | None = None  # only if a phase is a verifier's
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
     submission: Submission | None = None  # verify only
-    template_values: list[TemplateValue] = []
-    grading: "Plan | None" = None  # Shared isolation: the verify stage, which follows in the same Pod
+
+    @property
+    def grades(self) -> bool:
+        return any(phase.stage is Stage.VERIFY for phase in self.phases)
 
     @property
     def upstreams(self) -> list[Upstream]:
-        """What the Pod's gateway serves, one after the other."""
-        return [plan.upstream for plan in (self, self.grading) if plan and plan.upstream]
+        return [phase.upstream for phase in self.phases if phase.upstream]

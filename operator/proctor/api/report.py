@@ -63,7 +63,7 @@ class Report(Model):
     score: float | None = None
     details: dict[str, Detail] = {}
     usage: Usage | None = None
-    judge_usage: Usage | None = None  # Shared isolation only
+    judge_usage: Usage | None = None  # of a solve Job that also grades
     digest: str | None = None  # of the submission that was saved, or the catalog that was printed
     interrupted: bool | None = None  # the task's own word; it counts only if its Pod's end went unseen
 

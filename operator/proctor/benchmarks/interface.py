@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from proctor.api.benchmark import BenchmarkSpec
     from proctor.api.catalog import Catalog
     from proctor.api.common import Departure
-    from proctor.api.plan import Plan
+    from proctor.api.plan import Phase, Plan
     from proctor.api.report import Detail, Outcome, Report
     from proctor.api.result import ResultSpec
     from proctor.api.run import RunSpec, RunStatus
@@ -47,7 +47,7 @@ class PodFolders:
     files: Path = paths.FILES  # the task's image has it, writable, at `Side.files_path`
     submission: Path = paths.SUBMISSION  # likewise at `Task.submission_path`
     private: Path = paths.PRIVATE  # out of the task's reach: for notes from `stage` to `collect`
-    preflight: Path = paths.PREFLIGHT  # what `Setting.check` wrote
+    preflight: Path = paths.PREFLIGHT  # what `Setup.check` wrote
     logs: Path = paths.PRIVATE / "logs"  # in `collect`, a safe copy of /logs; what is here gets stored
 
 
@@ -63,10 +63,10 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Setup:
     """What a format has prepared for the task container. Paths are as that container sees them."""
 
-    command: Command  # for a solve Job without argv, which the agent supplies
+    command: Command  # for an agent's phase without argv, which the agent supplies
     placements: list[Placement] = field(default_factory=list)
     # Run in `preflight` as the image's user, before any placement. It can write to `files` and to
     # `paths.PREFLIGHT`. A non-zero exit is an infrastructure failure, and its last output is the message.
@@ -78,9 +78,9 @@ class Setting:
 
 
 class Solver(Protocol):
-    """`solve.py`, run in the solve Job."""
+    """`solve.py`, run for an agent's phase."""
 
-    def stage(self, plan: Plan, pod: PodFolders, store: Store) -> Setting:
+    def stage(self, plan: Plan, pod: PodFolders, store: Store) -> Setup:
         """Fetches the agent's side of the task, and writes the instruction to `instruction.md` in tools."""
 
     def describe(self, plan: Plan, pod: PodFolders) -> dict[str, Detail]:
@@ -88,16 +88,16 @@ class Solver(Protocol):
 
 
 class Verifier(Protocol):
-    """`verify.py`, run in the verify Job."""
+    """`verify.py`, run for a verifier's phase."""
 
-    def stage(self, plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
         """Sets the verifier up. The submission is already restored, and is untrusted.
 
-        Under Shared isolation this comes before the agent, and only the command and `files` are used.
+        A phase that follows the agent's in one Pod is staged before the agent starts, with no submission.
         """
 
-    def grade(self, plan: Plan, pod: PodFolders, ending: Ending) -> Report:
-        """Reads the verdict once every process of the task is dead. `files` is untrusted by now."""
+    def grade(self, plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
+        """Reads the verdict once the phase has ended. `files` is untrusted by now."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from proctor import admission
+from proctor import admission, agents
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog, Task
 from proctor.api.report import Stage
@@ -80,7 +80,9 @@ def _under_run(spec: RunSpec, task: Task) -> Json:
     seconds = {stage: effective_settings.timeout_seconds(spec, task, stage) for stage in Stage}
     cpu_hours = gpu_hours = 0.0
     for stage in [Stage.VERIFY] if spec.agent.replay else Stage:
-        overhead = task.side(stage).preflight_seconds + spec.agent.overhead_seconds * (stage is Stage.SOLVE)
+        overhead = task.side(stage).preflight_seconds + agents.adapter(spec.agent).overhead_seconds * (
+            stage is Stage.SOLVE
+        )
         hours = spec.attempts * (seconds[stage] + overhead) / 3600
         cpu_hours += hours * float(effective_settings.requests_and_limits(spec, task.at(stage))[1].cpu)
         gpu_hours += hours * task.at(stage).resources.gpus

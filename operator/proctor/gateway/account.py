@@ -17,8 +17,8 @@ _SECONDS_BETWEEN_UPDATES = 1
 
 class Account:
     def __init__(self, folder: Path, token_budget: int | None) -> None:
-        self._file = folder / paths.LEDGER.name
-        self._stop = folder / paths.STOP.name
+        self._file = folder / paths.LEDGER
+        self._stop = folder / paths.STOP
         self._token_budget = token_budget
         earlier = Ledger.model_validate_json(self._file.read_bytes()) if self._file.exists() else Ledger()
         self.outage = earlier.outage

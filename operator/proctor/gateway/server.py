@@ -1,10 +1,11 @@
-"""The sidecar's life: listen, write the ledger, and settle it on SIGTERM."""
+"""The sidecar's life: for each phase it listens, writes the ledger, and settles it at the end."""
 
 import asyncio
 import logging
+import os
 import signal
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from pathlib import Path
 
 from aiohttp import web
@@ -18,32 +19,39 @@ from proctor.inside import paths
 
 # An agent that could use up the gateway's file descriptors could make its probes fail.
 MAX_CONNECTIONS = 2 * MAX_PARALLEL_REQUESTS
+_TICK_SECONDS = 0.1
 
 
-def serve(
-    upstream: Upstream,
-    *,
-    port: int = paths.GATEWAY_PORT,
-    state: Path = paths.GATEWAY_STATE,
-    secrets: Path = paths.SECRETS,
-) -> None:
-    """Blocks until SIGTERM. The ledger appears once the port is open."""
-
-    async def until_terminated() -> None:
-        terminated = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
-        async with listening(upstream, port, state, secrets, Patience()):
-            await terminated.wait()
-
+def serve(upstreams: list[Upstream | None]) -> None:
+    """Serves each phase's upstream until that phase ends, and the last until SIGTERM."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    asyncio.run(until_terminated())
+    asyncio.run(_serve(upstreams))
+
+
+async def _serve(upstreams: list[Upstream | None]) -> None:
+    terminated = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
+    for number, upstream in enumerate(upstreams):
+        state = paths.gateway_folder(number)
+        if (state / paths.CLOSED).exists():  # a restart must not open it again
+            continue
+        state.mkdir(exist_ok=True)
+        port, secrets = paths.GATEWAY_PORT, paths.SECRETS
+        async with listening(upstream, port, state, secrets, Patience()) if upstream else nullcontext():
+            if number == len(upstreams) - 1:
+                await terminated.wait()
+            while not (terminated.is_set() or os.path.lexists(paths.phase_ending(number))):
+                await asyncio.sleep(_TICK_SECONDS)
+        if terminated.is_set():
+            return
+        (state / paths.CLOSED).touch()
 
 
 @asynccontextmanager
 async def listening(
     upstream: Upstream, port: int, state: Path, secrets: Path, patience: Patience
 ) -> AsyncIterator[int]:
-    """Runs the gateway, and yields its port."""
+    """Runs the gateway, and yields its port. The ledger appears once that is open."""
     async with aclosing(Provider(upstream, secrets)) as provider:
         account = Account(state, upstream.token_budget)
         health = Health(provider, account, patience)

@@ -2,12 +2,11 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     uid: int
     gid: int
     groups: list[int]
@@ -15,7 +14,7 @@ class Account:
     owns_workdir: bool = False  # the image has no such folder, so it is made for this user
 
     def write(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self)))
+        path.write_text(json.dumps(self._asdict()))
 
     @classmethod
     def read(cls, path: Path) -> "Account":

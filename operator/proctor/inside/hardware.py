@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 _GKE_DRIVER = "/usr/local/nvidia"  # GKE mounts the driver's tools here, and puts them on no path
-_PATIENCE_SECONDS = 60  # a device that has fallen off the bus makes nvidia-smi hang
+_TIMEOUT_SECONDS = 60  # a device that has fallen off the bus makes nvidia-smi hang
 
 
 class GpuError(Exception):
@@ -45,7 +45,7 @@ def _ask_driver() -> str:
             env=os.environ | {"LD_LIBRARY_PATH": ":".join(libraries)},
             capture_output=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GpuError(f"nvidia-smi did not answer: {error}") from error

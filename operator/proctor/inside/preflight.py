@@ -10,13 +10,20 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from dataclasses import replace
 from pathlib import Path
 
 from proctor.inside import paths
 from proctor.inside.accounts import current_account, find_account
 from proctor.inside.hardware import GpuError, check_gpus, cpu_model
 from proctor.inside.launch import UNFIT_STATUS, Command, Launch
+
+# Members of `proctor.reasons.Reason`, which is not in the toolbox.
+STEP_DONE, IMAGE_UNFIT, GPU_BROKEN, PREFLIGHT_FAILED = (
+    "StepDone",
+    "ImageUnfit",
+    "GpuBroken",
+    "PreflightFailed",
+)
 
 _MESSAGE_CHARACTERS = 600
 
@@ -27,7 +34,7 @@ class CheckError(Exception):
 
 def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    launch = Launch.read(paths.LAUNCH)
+    launch = Launch.read(paths.phase_folder(0) / paths.LAUNCH)
     facts = {"cpuModel": cpu_model()[:100]}
     try:
         _note_account(launch.command)
@@ -36,12 +43,12 @@ def main() -> int:
             facts |= check_gpus(launch.gpus, launch.whole_gpus)
         _run_check(launch.check)
     except (LookupError, OSError) as error:
-        return _fail("ImageUnfit", error, facts)
+        return _fail(IMAGE_UNFIT, error, facts)
     except GpuError as error:
-        return _fail("GpuBroken", error, facts)
+        return _fail(GPU_BROKEN, error, facts)
     except CheckError as error:
-        return _fail("PreflightFailed", error, facts)
-    paths.TERMINATION_LOG.write_text(json.dumps({"reason": "Checked", "details": facts}))
+        return _fail(PREFLIGHT_FAILED, error, facts)
+    paths.TERMINATION_LOG.write_text(json.dumps({"reason": STEP_DONE, "details": facts}))
     return 0
 
 
@@ -49,7 +56,7 @@ def _note_account(command: Command) -> None:
     current_account().write(paths.IMAGE_ACCOUNT)
     account = find_account(command.user) if command.user else current_account()
     lacks_workdir = command.workdir is not None and not os.path.lexists(command.workdir)
-    replace(account, owns_workdir=lacks_workdir).write(paths.ACCOUNT)
+    account._replace(owns_workdir=lacks_workdir).write(paths.ACCOUNT)
 
 
 def _seed_submission(folder: str | None) -> None:

@@ -7,27 +7,61 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from typing import IO
 
 from proctor.inside.accounts import Account
 from proctor.inside.launch import Command
-from proctor.inside.transcript import Transcript
 
-TICK_SECONDS = 0.1
+HEAD_BYTES = 16 << 20
+TAIL_BYTES = 1 << 20
+_TICK_SECONDS = 0.1
 _GRACE_SECONDS = 5  # between SIGTERM and SIGKILL: enough to flush a file
+
+
+class Output:
+    """Copies the start of a command's output as it comes and the end when closed, so it fills no disk."""
+
+    def __init__(self, *streams: IO[bytes]) -> None:
+        self._streams = streams
+        self._size = 0
+        self._tail = bytearray()
+
+    def write(self, chunk: bytes) -> None:
+        room = max(HEAD_BYTES - self._size, 0)
+        self._size += len(chunk)
+        self._emit(chunk[:room])
+        self._tail += chunk[room:]
+        del self._tail[:-TAIL_BYTES]
+
+    def close(self) -> None:
+        if (omitted := self._size - HEAD_BYTES - len(self._tail)) > 0:
+            self._emit(f"\n[proctor: {omitted:,} bytes of output are left out here]\n".encode())
+        self._emit(bytes(self._tail))
+
+    def _emit(self, data: bytes) -> None:
+        for stream in self._streams if data else ():
+            with contextlib.suppress(OSError):  # a full disk must not stop the supervisor
+                stream.write(data)
+                stream.flush()
 
 
 class Processes:
     def __init__(self) -> None:
-        self._transcripts: dict[int, Transcript] = {}  # by the pipe that feeds each
+        self._outputs: dict[int, Output] = {}  # by the pipe that feeds each
         self._input = -1
         self._started: dict[int, subprocess.Popen[bytes]] = {}
         self.terminated = False
         signal.signal(signal.SIGTERM, self._note_termination)
+        # A child's death cuts a wait short, through a pipe whose bytes go nowhere.
+        alarm, trigger = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._outputs[alarm] = Output()
+        signal.set_wakeup_fd(trigger, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    def record_in(self, transcript: Transcript) -> None:
-        """Takes the output of the commands to come. Earlier ones keep their own transcript."""
-        output, self._input = os.pipe()
-        self._transcripts[output] = transcript
+    def record_in(self, output: Output) -> None:
+        """Takes the output of the commands to come. Earlier ones keep their own."""
+        pipe, self._input = os.pipe()
+        self._outputs[pipe] = output
 
     def start(self, command: Command, account: Account) -> int:
         process = subprocess.Popen(
@@ -57,7 +91,7 @@ class Processes:
                 return True
             if time.monotonic() > deadline:
                 break
-            self._relay(TICK_SECONDS)
+            self._relay(_TICK_SECONDS)
         return False
 
     def end_group(self, pid: int) -> None:
@@ -79,10 +113,10 @@ class Processes:
     def _note_termination(self, *_: object) -> None:
         self.terminated = True
 
-    def _relay(self, patience: float) -> bool:
-        readable = select.select(list(self._transcripts), [], [], patience)[0]
-        for output in readable:
-            self._transcripts[output].write(os.read(output, 1 << 16))
+    def _relay(self, seconds: float) -> bool:
+        readable = select.select(list(self._outputs), [], [], seconds)[0]
+        for pipe in readable:
+            self._outputs[pipe].write(os.read(pipe, 1 << 16))
         return bool(readable)
 
     def _reap(self) -> bool:

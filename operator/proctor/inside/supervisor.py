@@ -9,20 +9,18 @@ import json
 import os
 import signal
 import sys
-from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 
 from proctor.inside import paths
 from proctor.inside.accounts import Account, find_account
-from proctor.inside.artifacts import gather
-from proctor.inside.furnish import clear, furnish
+from proctor.inside.files import clear, place_files, save_artifacts
 from proctor.inside.launch import TERMINATED_EXIT_CODE, TIMED_OUT_STATUS, Ending, Launch
-from proctor.inside.processes import Processes
+from proctor.inside.processes import Output, Processes
 from proctor.inside.services import start_services
-from proctor.inside.transcript import Transcript
 
-_SIDECAR_PATIENCE_SECONDS = 120
-_HANDOVER_PATIENCE_SECONDS = 400  # the gateway may have a probe to finish, and the tests may be large
+_SIDECAR_SECONDS = 120
+_RELEASE_SECONDS = 400  # the gateway may have a probe to finish, and `collect` large folders to copy
 _PR_SET_DUMPABLE = 4
 
 
@@ -32,49 +30,55 @@ class Supervisor:
         self._processes = Processes()
         self._pid: int | None = None  # of the agent or verifier
 
-    def run(self, launch: Launch) -> Ending:
-        transcript = self._open_transcript(launch)
-        ending = self._execute(launch, Account.read(paths.ACCOUNT))
-        grades_here = launch.shared and ending.cause not in ("NotStarted", "Terminated")
-        if not grades_here:
-            self._end_every_process()
-        elif self._pid:
-            self._processes.end_group(self._pid)  # services that the agent started are for the tests to see
-        losses = gather(launch.artifacts)
-        for line in filter(None, [ending.message, *losses]):
-            transcript.write(f"proctor: {line}\n".encode(errors="replace"))
-        if grades_here:
-            ending = self._grade(ending)
-            self._end_every_process()
+    def run(self) -> Ending:
+        """Runs each phase that is released, and returns how the last of them ended."""
+        processes = self._processes
+        launch, account = Launch.read(paths.phase_folder(0) / paths.LAUNCH), Account.read(paths.ACCOUNT)
+        output = self._open_output(launch)
+        for number in count():
+            ending = self._execute(number, launch, account)
+            goes_on = not launch.is_last and ending.cause not in ("NotStarted", "Terminated")
+            if not goes_on:
+                self._end_every_process()
+            elif self._pid:
+                processes.end_group(self._pid)  # services that it started are for the next phase to see
+            for line in filter(None, [ending.message, *save_artifacts(launch.artifacts)]):
+                output.write(f"proctor: {line}\n".encode(errors="replace"))
+            if not goes_on:
+                return ending
+
+            _record(ending, paths.phase_ending(number))
+            following = paths.phase_folder(number + 1)
+            processes.wait(_RELEASE_SECONDS, following.exists)
+            if processes.terminated:
+                ending = Ending("Terminated")
+                break
+            try:
+                launch = Launch.read(following / paths.LAUNCH)
+                user = launch.command.user
+                account = find_account(user) if user else Account.read(paths.IMAGE_ACCOUNT)
+                _empty(Path(launch.output).parent)
+                output = self._open_output(launch)
+            except (OSError, LookupError, ValueError, RecursionError) as error:
+                ending = Ending("NotStarted", message=f"the tests could not be set up: {error}")
+                break
+        self._end_every_process()
         return ending
 
-    def _grade(self, agent_ending: Ending) -> Ending:
-        _record(agent_ending, paths.AGENT_ENDING)
-        self._processes.wait(_HANDOVER_PATIENCE_SECONDS, paths.HANDOVER.exists)
-        if self._processes.terminated:
-            return Ending("Terminated")
-        try:
-            launch = Launch.read(paths.HANDOVER / paths.LAUNCH.name)
-            user = launch.command.user
-            account = find_account(user) if user else Account.read(paths.IMAGE_ACCOUNT)
-            _empty(Path(launch.output).parent)
-            self._open_transcript(launch)
-        except (OSError, LookupError, ValueError, RecursionError) as error:
-            return Ending("NotStarted", message=f"the tests could not be set up: {error}")
-        return self._execute(launch, account)
-
-    def _open_transcript(self, launch: Launch) -> Transcript:
+    def _open_output(self, launch: Launch) -> Output:
         file = self._resources.enter_context(Path(launch.output).open("wb"))  # noqa: SIM115
-        transcript = Transcript(sys.stdout.buffer, file)
-        self._resources.callback(transcript.close)
-        self._processes.record_in(transcript)
-        return transcript
+        output = Output(sys.stdout.buffer, file)
+        self._resources.callback(output.close)
+        self._processes.record_in(output)
+        return output
 
-    def _execute(self, launch: Launch, account: Account) -> Ending:
-        processes, self._pid = self._processes, None
+    def _execute(self, number: int, launch: Launch, account: Account) -> Ending:
+        processes, gateway, self._pid = self._processes, paths.gateway_folder(number), None
         try:
-            self._await_sidecars(launch)
-            furnish(launch, account)
+            self._await_sidecar(paths.COLLECTING)
+            if launch.has_upstream:
+                self._await_sidecar(gateway / paths.LEDGER)
+            place_files(launch, account)
             start_services(launch.services, launch.command.workdir, processes)
             if processes.terminated:
                 return Ending("Terminated")
@@ -83,16 +87,14 @@ class Supervisor:
             self._pid = processes.start(launch.command, account)
         except (OSError, ValueError, RecursionError) as error:
             return Ending("NotStarted", message=str(error))
-        return self._watch(self._pid, launch)
+        return self._watch(self._pid, launch, gateway / paths.STOP)
 
-    def _await_sidecars(self, launch: Launch) -> None:
-        for file in launch.await_files:
-            appeared = self._processes.wait(_SIDECAR_PATIENCE_SECONDS, Path(file).exists)
-            if not (appeared or self._processes.terminated):
-                raise TimeoutError(f"no sidecar wrote {file}")
+    def _await_sidecar(self, file: Path) -> None:
+        if not (self._processes.wait(_SIDECAR_SECONDS, file.exists) or self._processes.terminated):
+            raise TimeoutError(f"no sidecar wrote {file}")
 
-    def _watch(self, pid: int, launch: Launch) -> Ending:
-        processes, stop, overhead = self._processes, Path(launch.stop_file), launch.command.overhead_seconds
+    def _watch(self, pid: int, launch: Launch, stop: Path) -> Ending:
+        processes, overhead = self._processes, launch.command.overhead_seconds
         limit = launch.timeout_seconds + overhead
         if not processes.wait(limit, lambda: stop.exists() or processes.exit_code(pid) is not None):
             return Ending("Terminated" if processes.terminated else "TimedOut")
@@ -115,9 +117,12 @@ def _empty(folder: Path) -> None:
 
 
 def _record(ending: Ending, path: Path) -> None:
-    with contextlib.suppress(OSError, RecursionError):  # the task may have put anything at this path
+    draft = path.with_suffix(".draft")
+    with contextlib.suppress(OSError, RecursionError):  # the task may have put anything at these paths
+        clear(draft)
+        draft.write_text(json.dumps(ending._asdict()))
         clear(path)
-        path.write_text(json.dumps(asdict(ending)))
+        draft.rename(path)
 
 
 def main() -> int:
@@ -128,7 +133,7 @@ def main() -> int:
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)  # even a root task cannot trace us or edit our memory
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 is deaf to signals that it does not handle
     with contextlib.ExitStack() as resources:
-        ending = Supervisor(resources).run(Launch.read(paths.LAUNCH))
+        ending = Supervisor(resources).run()
     _record(ending, paths.ENDING)
     return TERMINATED_EXIT_CODE if ending.cause == "Terminated" else 0
 

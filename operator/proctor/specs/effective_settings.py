@@ -1,4 +1,4 @@
-"""A run's terms: the benchmark's official settings, with the run's overrides applied."""
+"""The benchmark's official settings, with the run's overrides applied."""
 
 import math
 import re
@@ -8,7 +8,8 @@ from decimal import Decimal
 
 from kubernetes.utils.quantity import parse_quantity
 
-from proctor.api.agent import AgentKind, Protocol
+from proctor import agents
+from proctor.api.agent import Protocol
 from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import Upstream
 from proctor.api.report import Stage
@@ -19,7 +20,7 @@ MIB = 1 << 20
 
 
 @dataclass(frozen=True)
-class Amounts:
+class Quantities:
     cpu: Decimal
     memory: Decimal
     ephemeral_storage: Decimal
@@ -29,12 +30,12 @@ class Amounts:
         return math.ceil(self.ephemeral_storage / MIB)
 
 
-def official_amounts(task: Task) -> Amounts:
+def official_amounts(task: Task) -> Quantities:
     own = task.resources
-    return Amounts(Decimal(str(own.cpu)), Decimal(own.memory_mi * MIB), Decimal(own.storage_mi * MIB))
+    return Quantities(Decimal(str(own.cpu)), Decimal(own.memory_mi * MIB), Decimal(own.storage_mi * MIB))
 
 
-def requests_and_limits(spec: RunSpec, task: Task) -> tuple[Amounts, Amounts]:
+def requests_and_limits(spec: RunSpec, task: Task) -> tuple[Quantities, Quantities]:
     requests, limits = {}, {}
     for name, official in vars(official_amounts(task)).items():
         request, limit = (
@@ -45,7 +46,7 @@ def requests_and_limits(spec: RunSpec, task: Task) -> tuple[Amounts, Amounts]:
     if task.timed:  # Guaranteed, with whole cores: the static CPU manager then gives it cores of its own
         limits["cpu"] = Decimal(math.ceil(limits["cpu"]))
         requests = limits
-    return Amounts(**requests), Amounts(**limits)
+    return Quantities(**requests), Quantities(**limits)
 
 
 def timeout_seconds(spec: RunSpec, task: Task, stage: Stage) -> int:
@@ -71,7 +72,7 @@ def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:
     """The model or the judge, if the run has one."""
     spec = run.spec
     if stage is Stage.SOLVE:
-        if not spec.model or spec.agent.kind in (AgentKind.BASELINE, AgentKind.REPLAY):
+        if not spec.model or not agents.adapter(spec.agent).calls_model:
             return None
         return Upstream(
             endpoint=spec.model,

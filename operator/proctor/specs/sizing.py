@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
+from proctor import agents
 from proctor.api.base import Json
 from proctor.api.catalog import Task
-from proctor.api.report import Stage
+from proctor.api.plan import Plan
 from proctor.api.run import RunSpec
-from proctor.specs.effective_settings import MIB, Amounts, requests_and_limits
+from proctor.specs.effective_settings import MIB, Quantities, requests_and_limits
 
 _STEP_MEMORY = "512Mi"
 _LOG_COPY_MI = 1024  # `collect` copies up to 512 MiB of logs; the rest is for the toolbox and small files
@@ -22,17 +23,17 @@ class Sizing:
     gateway: Json
 
 
-def sizing(spec: RunSpec, task: Task, stage: Stage, gpu_resource: str, agent_runtime: bool) -> Sizing:
+def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, agent_runtime: bool) -> Sizing:
     requests, limits = requests_and_limits(spec, task)
-    if stage is Stage.SOLVE:
-        extra = spec.agent.overhead_mi * MIB
+    if plan.agent:
+        extra = agents.adapter(plan.agent).overhead_mi * MIB
         requests, limits = (replace(each, memory=each.memory + extra) for each in (requests, limits))
     gpus = {gpu_resource: str(task.resources.gpus)} if task.resources.gpus else {}
     # The kubelet holds a Pod's volumes to the sum of its containers' limits. What is not the task's own
     # doing goes on the account of `collect`, so that the task has all of its disk.
     extra_mi = _LOG_COPY_MI + task.staged_mi + (_AGENT_RUNTIME_MI if agent_runtime else 0)
-    if stage is Stage.VERIFY:
-        extra_mi += limits.disk_mi  # the submission
+    if plan.grades:
+        extra_mi += limits.disk_mi  # the submission, restored or set aside
     return Sizing(
         task={"requests": _quantities(requests) | gpus, "limits": _quantities(limits) | gpus},
         init=_step(task.timed, cpu=_quantities(limits)["cpu"], disk_mi=64),
@@ -49,7 +50,7 @@ def _step(guaranteed: bool, cpu: str, disk_mi: int) -> Json:
     return {"requests": limits | {"cpu": "10m", "memory": "64Mi"}, "limits": limits | {"cpu": "1"}}
 
 
-def _quantities(amounts: Amounts) -> dict[str, str]:
+def _quantities(amounts: Quantities) -> dict[str, str]:
     return {
         "cpu": f"{math.ceil(amounts.cpu * 1000)}m",
         "memory": f"{math.ceil(amounts.memory / 1024)}Ki",

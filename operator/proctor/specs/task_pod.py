@@ -1,5 +1,6 @@
 """The containers of a solve or verify Pod, and what each of them can see."""
 
+from proctor import agents
 from proctor.api.base import Json
 from proctor.api.catalog import Task
 from proctor.api.plan import Plan
@@ -15,18 +16,16 @@ _SIDECAR = {"restartPolicy": "Always"}
 # SIGTERM is sent once, and a PID 1 that has only just started has no handler yet and never hears it.
 _SETTLE = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
 _TASK_SECURITY = {"capabilities": {"drop": ["NET_RAW", "MKNOD"]}}
-
-
 _GRACE_SECONDS = 900  # what `collect` has for saving; the supervisor itself stops within seconds
 _DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
 
 
 def task_pod(spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) -> Json:
-    agent_image = settings.agent_images.get(spec.agent.kind) if plan.stage is Stage.SOLVE else None
-    sizes = sizing(spec, task, plan.stage, settings.gpu.resource_name, agent_runtime=agent_image is not None)
+    agent_image = settings.agent_images.get(spec.agent.kind) if plan.agent else None
+    sizes = sizing(spec, task, plan, settings.gpu.resource_name, agent_runtime=agent_image is not None)
     start_seconds = spec.timeouts.start_seconds + task.side(plan.stage).preflight_seconds
-    work_seconds = plan.timeout_seconds + (plan.agent.overhead_seconds if plan.agent else 0)
-    work_seconds += plan.grading.timeout_seconds if plan.grading else 0
+    overhead = {Stage.SOLVE: agents.adapter(spec.agent).overhead_seconds, Stage.VERIFY: 0}
+    work_seconds = sum(phase.timeout_seconds + overhead[phase.stage] for phase in plan.phases)
     return _Containers(plan, sizes, settings.step_image, agent_image).spec() | {
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "activeDeadlineSeconds": start_seconds + work_seconds + _DEADLINE_MARGIN_SECONDS,
@@ -48,11 +47,11 @@ class _Containers:
     def _stage(self) -> Json:
         plan, pod = self._plan, self._pod
         folders: list[str] = [Area.INPUTS, *plan.interrupted]
-        if plan.submission:
-            folders += [Area.VERIFIERS, plan.submission.folder]
-        if plan.grading:
+        if plan.grades:
             folders.append(Area.VERIFIERS)
-        if plan.agent and plan.agent.baseline == "Oracle":
+        if plan.submission:
+            folders.append(plan.submission.folder)
+        if plan.agent and agents.adapter(plan.agent).reads_solution:
             folders.append(Area.SOLUTIONS)
         mounts = [
             pod.scratch("tools", paths.TOOLS),
@@ -61,7 +60,7 @@ class _Containers:
             *self._work(read_only=False),
             *self._signals(read_only=False),
             *pod.storage(plan.storage, folders, read_only=True),
-            *pod.secrets("stage", plan.storage, (plan.grading or plan).password_from, plan.template_values),
+            *pod.secrets("stage", plan.storage, plan.password_from, plan.template_values),
         ]
         return self._pod.step("stage", mounts, self._sizing.init)
 
@@ -144,9 +143,8 @@ class _Containers:
         return [self._pod.scratch(name, path, read_only=read_only) for name, path in places.items()]
 
     def _signals(self, *, read_only: bool) -> list[Json]:
-        return (
-            [self._pod.scratch("signals", paths.SIGNALS, read_only=read_only)] if self._plan.grading else []
-        )
+        several = len(self._plan.phases) > 1
+        return [self._pod.scratch("signals", paths.SIGNALS, read_only=read_only)] if several else []
 
     def _sidecar_state(self) -> list[Json]:
         places = {"preflight": paths.PREFLIGHT} | (

@@ -1,16 +1,11 @@
 """The `gateway` sidecar."""
 
-from proctor import gateway
 from proctor.api.plan import Plan
 from proctor.api.report import Report
+from proctor.gateway.server import serve
 from proctor.reasons import Reason
 
 
 def run(plan_json: str) -> Report:
-    plan = Plan.model_validate_json(plan_json)
-    if plan.grading:
-        gateway.serve_in_turn(plan.upstream, plan.grading.upstream)
-    else:
-        assert plan.upstream
-        gateway.serve(plan.upstream)
+    serve([phase.upstream for phase in Plan.model_validate_json(plan_json).phases])
     return Report(reason=Reason.STEP_DONE)

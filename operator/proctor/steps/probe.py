@@ -2,10 +2,10 @@
 
 import time
 
-from proctor import gateway
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Report
 from proctor.errors import ProctorError
+from proctor.gateway.recovery import await_recovery
 from proctor.reasons import Reason
 from proctor.storage.store import Store
 
@@ -15,7 +15,7 @@ def run(plan_json: str) -> Report:
     while not _can_store(plan):
         time.sleep(10)
     if plan.upstream:
-        gateway.await_recovery(plan.upstream)
+        await_recovery(plan.upstream)
     return Report(reason=Reason.STEP_DONE)
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
-from proctor.api.plan import Plan, Upstream
+from proctor.api.plan import Phase, Plan, Upstream
 from proctor.api.report import Report, Stage
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
-from proctor.inside.launch import Launch
+from proctor.inside.launch import Launch, Placement
 from proctor.reasons import Reason
-from proctor.steps import handover, submissions
+from proctor.steps import phases, submissions
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -22,45 +22,40 @@ _TOOLBOX_IN_IMAGE = Path("/opt/toolbox")
 
 
 def run(plan_json: str) -> Report:
-    plan, pod = Plan.model_validate_json(plan_json), PodFolders()
+    plan = Plan.model_validate_json(plan_json)
     try:
         store = Store.in_pod(plan.storage)
-        if plan.submission and (failure := submissions.restore(plan.submission, pod.submission, store)):
+        if plan.submission and (failure := submissions.restore(plan.submission, paths.SUBMISSION, store)):
             return failure
-        setting = _solve(plan, pod, store) if plan.stage is Stage.SOLVE else _verify(plan, pod, store)
-        if plan.grading:
-            _hold_tests_back(plan.grading, pod, store)
+        # All of them now, so that a verifier that cannot be opened shows before the agent is paid for.
+        for number, phase in enumerate(plan.phases):
+            held = phases.held_folder(number)
+            (held / paths.PHASE_FILES).mkdir(parents=True)
+            setup = _set_up(plan, phase, PodFolders(files=phases.files_folder(number)), store)
+            _launch(plan, number, setup).write(held / paths.LAUNCH)
     except OSError as error:
         raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"the task could not be fetched: {error}") from error
     shutil.copytree(_TOOLBOX_IN_IMAGE, paths.TOOLBOX, symlinks=True)
     for name in ("agent", "verifier", "artifacts"):
         (paths.LOGS / name).mkdir(exist_ok=True)
-    for folder in (paths.LOGS, pod.files, pod.submission):
+    for folder in (paths.LOGS, paths.FILES, paths.SUBMISSION):
         _open_to_all(folder)
-    _launch(plan, setting).write(paths.LAUNCH)
+    if len(plan.phases) > 1:
+        paths.SIGNALS.chmod(0o755)  # only root can say that a phase has ended
+    phases.release(0)
     return Report(reason=Reason.STEP_DONE)
 
 
-def _solve(plan: Plan, pod: PodFolders, store: Store) -> Setting:
+def _set_up(plan: Plan, phase: Phase, pod: PodFolders, store: Store) -> Setup:
+    if phase.stage is Stage.VERIFY:
+        password = read_secret(plan.password_from) if plan.password_from else None
+        return benchmarks.verifier(plan.format).stage(plan, phase, pod, store, password)
     assert plan.agent
-    setting = benchmarks.solver(plan.format).stage(plan, pod, store)
-    if plan.upstream:
-        env = setting.command.env | _gateway_variables(plan.upstream)
-        setting = replace(setting, command=replace(setting.command, env=env))
-    return agents.starter(plan.agent.kind).stage(plan, pod, store, setting)
-
-
-def _verify(plan: Plan, pod: PodFolders, store: Store) -> Setting:
-    password = read_secret(plan.password_from) if plan.password_from else None
-    return benchmarks.verifier(plan.format).stage(plan, pod, store, password)
-
-
-def _hold_tests_back(grading: Plan, pod: PodFolders, store: Store) -> None:
-    """Now, so that a verifier that cannot be fetched or opened shows before the agent is paid for."""
-    hidden = handover.folders(pod)
-    hidden.files.mkdir(parents=True)
-    handover.pack(grading, pod, _verify(grading, hidden, store).command)
-    paths.SIGNALS.chmod(0o755)  # only root can say that the agent has ended
+    setup = benchmarks.solver(plan.format).stage(plan, pod, store)
+    if phase.upstream:
+        env = setup.command.env | _gateway_variables(phase.upstream)
+        setup = replace(setup, command=setup.command._replace(env=env))
+    return agents.adapter(plan.agent).stage(plan, phase, pod, store, setup)
 
 
 def _gateway_variables(upstream: Upstream) -> dict[str, str]:
@@ -86,20 +81,25 @@ def _open_to_all(root: Path) -> None:
                 path.chmod(0o777 if path.stat().st_mode & 0o100 else 0o666)
 
 
-def _launch(plan: Plan, setting: Setting) -> Launch:
-    task, solving = plan.task, plan.stage is Stage.SOLVE
+def _launch(plan: Plan, number: int, setup: Setup) -> Launch:
+    task, phase = plan.task, plan.phases[number]
+    solving, files_path = phase.stage is Stage.SOLVE, task.side(phase.stage).files_path
+    # The first phase has its files in a volume. A later one's are put in place when it starts.
+    owned = [] if number else [path for path in (task.submission_path, files_path) if path]
+    files = str(paths.phase_folder(number) / paths.PHASE_FILES)
+    arriving = [Placement(files, files_path, replaces=True)] if number and files_path else []
     return Launch(
-        command=setting.command,
-        timeout_seconds=plan.timeout_seconds,
+        command=setup.command,
+        timeout_seconds=phase.timeout_seconds,
         output=str(paths.AGENT_OUTPUT if solving else paths.VERIFIER_OUTPUT),
+        has_upstream=phase.upstream is not None,
+        is_last=number == len(plan.phases) - 1,
+        placements=[*arriving, *setup.placements],
+        owned=owned,
+        services=setup.services,
+        artifacts=setup.artifacts,
         seed=task.submission_path if solving else None,
-        placements=setting.placements,
-        owned=[path for path in (task.submission_path, task.side(plan.stage).files_path) if path],
-        check=setting.check,
+        check=setup.check,
         gpus=task.resources.gpus,
         whole_gpus=plan.whole_gpus,
-        await_files=[str(paths.COLLECTING), *([str(paths.LEDGER)] if plan.upstream else [])],
-        services=setting.services,
-        artifacts=setting.artifacts,
-        shared=plan.grading is not None,
     )

@@ -14,7 +14,7 @@ from proctor.storage.untrusted import Entry, LimitError, walk
 MAX_ENTRIES = 100_000
 
 
-def survey(folder: Path, max_bytes: int) -> list[Entry]:
+def list_entries(folder: Path, max_bytes: int) -> list[Entry]:
     """What the agent left, or a LimitError. Sizes are apparent ones, since a sparse file is saved whole."""
     entries = list(walk(folder, MAX_ENTRIES))
     size = sum(entry.size for entry in entries if entry.is_file)

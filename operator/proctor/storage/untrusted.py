@@ -1,13 +1,16 @@
 """Reading folders that a task wrote: regular files and folders only, never through a link.
 
-Nothing here guards against a concurrent writer. Every process of the task is dead before `collect` looks.
+Between phases the task's services still run, and may swap any name for a link or a pipe at any moment. So
+each step of a path is opened from the one before it, and what is no longer there is left out.
 """
 
+import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +22,7 @@ MAX_PATH_BYTES = 2048
 MAX_DEPTH = 64
 _MEAN_PATH_BYTES = 200  # callers keep every entry in memory
 _MAX_STORED_NAME_BYTES = 512  # half of an S3 key
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.ENAMETOOLONG)
 
 
 @dataclass(frozen=True)
@@ -53,22 +57,43 @@ def walk(root: Path, max_entries: int) -> Iterator[Entry]:
 
     A folder that breaks a limit is skipped, and its LimitError comes last, so that it hides no other folder.
     """
-    folders, room, breach = deque([(root, "")]), _Room(max_entries), None
+    folders, room, breach = deque([""]), _Room(max_entries), None
     while folders:
-        folder, prefix = folders.popleft()
-        try:
-            names = room.admit(folder, prefix)
-        except LimitError as error:
-            breach = breach or error
-            continue
-        for name in names:
-            status = (folder / name).lstat()
-            entry = Entry(folder / name, prefix + name, status.st_mode, status.st_size)
-            yield entry
-            if entry.is_folder:
-                folders.append((entry.path, entry.name + "/"))
+        prefix, entries = folders.popleft(), []
+        with _opened(root, prefix, stat.S_IFDIR) as folder:
+            try:
+                for name in room.admit(folder, prefix) if folder is not None else ():
+                    with suppress(FileNotFoundError):
+                        status = os.lstat(name, dir_fd=folder)
+                        entries.append(
+                            Entry(root / prefix / name, prefix + name, status.st_mode, status.st_size)
+                        )
+            except LimitError as error:
+                breach = breach or error
+        yield from entries
+        folders += (entry.name + "/" for entry in entries if entry.is_folder)
     if breach:
         raise breach
+
+
+@contextmanager
+def _opened(root: Path, name: str, kind: int) -> Iterator[int | None]:
+    """A descriptor of `name` below `root`; None unless it is of this kind, and the way to it has no link."""
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            for part in Path(name).parts:
+                below = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+                os.close(descriptor)
+                descriptor = below
+            found = stat.S_IFMT(os.fstat(descriptor).st_mode) == kind
+        except OSError as error:
+            if error.errno not in _NOT_THERE:
+                raise
+            found = False
+        yield descriptor if found else None
+    finally:
+        os.close(descriptor)
 
 
 class _Room:
@@ -77,7 +102,7 @@ class _Room:
         self._max_path_bytes = max(max_entries * _MEAN_PATH_BYTES, MAX_DEPTH * MAX_PATH_BYTES)
         self._entries = self._path_bytes = 0
 
-    def admit(self, folder: Path, prefix: str) -> list[str]:
+    def admit(self, folder: int, prefix: str) -> list[str]:
         """The names in a folder, if all of them fit."""
         with os.scandir(folder) as listing:
             names = [item.name for item in islice(listing, self._max_entries - self._entries + 1)]
@@ -95,16 +120,27 @@ class _Room:
 
 def read_file(root: Path, name: str, max_bytes: int) -> bytes | None:
     """The regular file `name` below `root`; None if there is none, or if the way to it has a link."""
-    path = root
-    for part in Path(name).parts:
-        path /= part
-        if part in ("/", "//", "..") or os.path.islink(path):  # noqa: PTH114 (Path's own raises on a long name)
-            return None
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not root.is_dir() or name.startswith("/") or ".." in Path(name).parts or "\0" in name:
         return None
-    if path.stat().st_size > max_bytes:
-        raise LimitError(f"{name} is larger than {max_bytes:,} bytes")
-    return path.read_bytes()
+    with _opened(root, name, stat.S_IFREG) as file:
+        if file is None:
+            return None
+        if (size := os.fstat(file).st_size) > max_bytes:
+            raise LimitError(f"{name} is larger than {max_bytes:,} bytes")
+        return os.pread(file, size, 0)
+
+
+def copy_entries(source: Path, entries: Iterable[Entry], target: Path) -> None:
+    """Copies the files and folders among what `walk` found in `source`, each file up to its entry's size."""
+    target.mkdir(parents=True, exist_ok=True)
+    for entry in entries:
+        if entry.is_folder:
+            (target / entry.name).mkdir()
+        elif entry.is_file:
+            with _opened(source, entry.name, stat.S_IFREG) as file:
+                if file is not None:
+                    _copy_start(file, target / entry.name, entry.size)
+                    (target / entry.name).chmod(0o755 if entry.mode & 0o100 else 0o644)
 
 
 def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: int) -> list[str]:
@@ -126,7 +162,7 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
     room = limits.bytes
     for file in sorted(files, key=lambda file: file.size):  # so that large logs leave room for a verdict
         size = min(file.size, max_file_bytes, room)
-        _copy_start(file.path, target / file.name, size)
+        copy_entries(source, [replace(file, size=size)], target)
         room -= size
         if size < file.size:
             losses.append(f"{file.name!a}: cut from {file.size:,} to {size:,} bytes")
@@ -143,7 +179,7 @@ def _is_storable(name: str) -> bool:
     )
 
 
-def _copy_start(source: Path, target: Path, size: int) -> None:
-    with source.open("rb") as reader, target.open("wb") as writer:
-        while size and (chunk := reader.read(min(size, 1 << 20))):
+def _copy_start(source: int, target: Path, size: int) -> None:
+    with target.open("wb") as writer:
+        while size and (chunk := os.read(source, min(size, 1 << 20))):
             size -= writer.write(chunk)

@@ -49,12 +49,14 @@ def attempt(task, program, store, folder):
     (root / "app/output").symlink_to(grading.submission)
     agent = [sys.executable, "-c", program.replace('"/app/', f'"{root}/app/')]
     subprocess.run(agent, env={"PROCTOR_TASK_ID": task.id}, check=True)
-    verify.stage(plan_for(task, "verify"), grading, store, None)
+    plan = plan_for(task, "verify")
+    verify.stage(plan, *plan.phases, grading, store, None)
     adapter = grading.files / "run_frontier_verifier.py"
     moved = adapter.read_text().replace('"/app/', f'"{root}/app/').replace('"/logs/', f'"{grading.logs}/')
     adapter.write_text(moved)
     subprocess.run([sys.executable, adapter], check=True)
-    return verify.grade(plan_for(task, "verify"), grading, Ending("Exited", 0))
+    plan = plan_for(task, "verify")
+    return verify.grade(plan, *plan.phases, grading, Ending("Exited", 0))
 
 
 def test_the_example_run_earns_the_scores_in_its_readme(tmp_path):

@@ -34,7 +34,7 @@ def pod(tmp_path):
 
 
 def run_adapter(suite, plan, pod):
-    setting = verify.stage(plan, pod, Store.in_folder(suite / "storage"), None)
+    setting = verify.stage(plan, *plan.phases, pod, Store.in_folder(suite / "storage"), None)
     moved = [f"DEMO_OUTPUT_DIR={pod.submission}", f"DEMO_LOGS_DIR={pod.logs / 'verifier'}"]
     subprocess.run(["env", *moved, *setting.command.argv[:-1], pod.files / "test.sh"], check=True)
 
@@ -42,7 +42,7 @@ def run_adapter(suite, plan, pod):
 def test_three_right_rows_of_four_do_not_pass(suite, plan, pod):
     write_files(pod.submission, {"boiling.csv": "liquid,kelvin\nwater,373\nethanol,351\nacetone,329\n"})
     run_adapter(suite, plan, pod)
-    report = verify.grade(plan, pod, EXITED)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     assert (report.outcome, report.score, report.details) == (Outcome.SCORED, 0.75, {"passed": False})
     stored = files_in(pod.logs / "verifier")
     assert json.loads(stored.pop("reward.json")) == {
@@ -56,20 +56,20 @@ def test_three_right_rows_of_four_do_not_pass(suite, plan, pod):
 def test_an_empty_submission_is_a_real_zero_even_if_the_verifier_writes_there(suite, plan, pod):
     run_adapter(suite, plan, pod)
     (pod.submission / "scratch").touch()
-    report = verify.grade(plan, pod, EXITED)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     assert (report.outcome, report.reason, report.score) == (Outcome.SCORED, "MissingArtifact", 0)
 
 
 def test_the_graders_marker_is_no_zero_when_something_was_submitted(suite, plan, pod):
     (pod.submission / ".hidden").touch()
     run_adapter(suite, plan, pod)
-    report = verify.grade(plan, pod, EXITED)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     assert (report.outcome, report.reason) == (Outcome.VERIFIER_FAILED, "EvaluationIncomplete")
 
 
 def test_diagnostics_are_cleaned_as_upstream_cleans_them(plan, pod):
     shutil.copytree(DATA / "diagnostics/raw", pod.logs / "verifier", dirs_exist_ok=True)
-    verify.grade(plan, pod, EXITED)
+    verify.grade(plan, *plan.phases, pod, EXITED)
     assert files_in(pod.logs / "verifier") == files_in(DATA / "diagnostics/published")
 
 
@@ -90,14 +90,14 @@ def test_diagnostics_are_cleaned_as_upstream_cleans_them(plan, pod):
 )
 def test_a_bad_reward_has_no_score_and_is_never_quoted(reward, reason, plan, pod):
     write_files(pod.logs, {"verifier/reward.json": reward})
-    report = verify.grade(plan, pod, EXITED)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     assert (report.outcome, report.reason, report.score) == (Outcome.VERIFIER_FAILED, reason, None)
     assert "SECRET" not in report.to_json()
 
 
 def test_a_verifier_that_left_no_log_folder_is_reported_with_its_ending(plan, pod):
     (pod.logs / "verifier").rmdir()
-    message = verify.grade(plan, pod, Ending("TimedOut")).message
+    message = verify.grade(plan, *plan.phases, pod, Ending("TimedOut")).message
     assert message == "the verifier wrote no reward.json; test.sh reached its limit of 120 s"
 
 
@@ -111,7 +111,7 @@ def test_awkward_diagnostics_are_cleaned_and_never_cost_the_verdict(plan, pod):
         "reward.json": HALF.replace("{", '{"native_passed": 1, '),
     }
     write_files(pod.logs / "verifier", awkward | {"test-stdout.txt": "3 passed\n"})
-    assert verify.grade(plan, pod, EXITED).score == 0.5
+    assert verify.grade(plan, *plan.phases, pod, EXITED).score == 0.5
     stored = files_in(pod.logs / "verifier")
     assert stored.pop("test-stdout.txt") == b"3 passed\n"
     assert json.loads(stored.pop("reward.json")) == json.loads(HALF) | {"passed": 0}
@@ -122,7 +122,7 @@ def test_awkward_diagnostics_are_cleaned_and_never_cost_the_verdict(plan, pod):
 def test_a_binary_diagnostic_is_stored_unchanged(plan, pod):
     picture = b"\x89PNG\r\n\x1a\n\0\0 pass \xff"
     write_files(pod.logs / "verifier", {"plot.png": picture})
-    verify.grade(plan, pod, EXITED)
+    verify.grade(plan, *plan.phases, pod, EXITED)
     assert files_in(pod.logs / "verifier") == {"plot.png": picture}
 
 
@@ -137,7 +137,7 @@ REWARDS = st.fixed_dictionaries(
 def test_the_stored_reward_has_one_decision_and_summarizes_as_it_was_graded(plan, tmp_path_factory, reward):
     pod = pod_in(tmp_path_factory.mktemp("pod"))
     write_files(pod.logs, {"verifier/reward.json": json.dumps(reward)})
-    report = verify.grade(plan, pod, EXITED)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     stored, mark = (
         json.loads((pod.logs / "verifier/reward.json").read_text()),
         read_verdict(pod.logs / "verifier", False).mark,

@@ -16,7 +16,9 @@ def staged(folder, task, stage, images=None, **fields):
         pod_in(folder / "pod"),
         Store.in_folder(folder / "storage"),
     )
-    return pod, solve.stage(plan, pod, store) if stage == "solve" else verify.stage(plan, pod, store, None)
+    return pod, solve.stage(plan, pod, store) if stage == "solve" else verify.stage(
+        plan, *plan.phases, pod, store, None
+    )
 
 
 def test_the_agent_gets_its_instruction_and_copied_inputs_and_nothing_else(tmp_path):

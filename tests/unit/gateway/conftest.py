@@ -23,7 +23,7 @@ class Bench:
     patience = QUICK
 
     def __init__(self, folder, model, client, stack):
-        self.state, self.secrets = folder / "state", folder / "secrets"
+        self.state, self.secrets = folder / "phase-0", folder / "secrets"
         self.state.mkdir()
         self.model, self.client = model, client
         self._stack = stack

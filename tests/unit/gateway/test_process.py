@@ -13,10 +13,12 @@ from aiohttp.test_utils import RawTestServer
 
 PROGRAM = """
 from pathlib import Path
-from proctor import gateway
+from proctor.gateway.recovery import await_recovery
+from proctor.gateway.server import serve
+from proctor.inside import paths
 from proctor.api.plan import Upstream
 upstream, secrets, state = Upstream.model_validate_json({upstream!r}), Path({secrets!r}), Path({state!r})
-gateway.{call}
+{call}
 """
 
 
@@ -39,7 +41,8 @@ async def sidecar(bench, upstream):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         bench.port = free.getsockname()[1]
-    call = f"serve(upstream, port={bench.port}, state=state, secrets=secrets)"
+    call = f"paths.GATEWAY_PORT, paths.GATEWAY_STATE, paths.SECRETS = {bench.port}, state.parent, secrets\n"
+    call += "serve([upstream])"
     async with process(bench, upstream, call) as child:
         await bench.until((bench.state / "ledger.json").exists)
         yield child

@@ -3,33 +3,34 @@
 import pytest
 
 from hack.testbed.catalogs import task
-from proctor.agents import harbor
+from proctor.agents import adapter
 from proctor.agents.harbor.driver import main as driver
 from proctor.agents.harbor.driver.settings import Settings
 from proctor.api.plan import Plan
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside.launch import UNFIT_STATUS, Command
 from tests.support.harbor_tasks import CLAIM
 
 
 def plan_for(agent, protocol="OpenAI"):
+    upstream = {"endpoint": {"baseURL": "http://model"}, "protocol": protocol, "model": "org/m"}
     return Plan(
         format="Harbor",
         stage="solve",
         task=task("t", solve={"timeoutSeconds": 60, "offline": True}),
         attempt=1,
         try_number=1,
-        timeout_seconds=60,
         storage=CLAIM,
         folder="f",
         agent={"harbor": agent},
-        upstream={"endpoint": {"baseURL": "http://model"}, "protocol": protocol, "model": "org/m"},
+        phases=[{"stage": "solve", "timeout_seconds": 60, "upstream": upstream}],
     )
 
 
 def staged(tools, agent, protocol="OpenAI"):
-    harbor.stage(plan_for(agent, protocol), PodFolders(tools=tools), None, Setting(Command()))
+    plan = plan_for(agent, protocol)
+    adapter(plan.agent).stage(plan, *plan.phases, PodFolders(tools=tools), None, Setup(Command()))
     return tools / "harbor/settings.json"
 
 
@@ -57,7 +58,7 @@ def test_the_summary_gives_the_version_or_the_failure_and_may_be_anything(tmp_pa
     def describe(text):
         (tmp_path / "agent").mkdir(exist_ok=True)
         (tmp_path / "agent/harbor.json").write_text(text)
-        return harbor.describe(plan_for({"name": "codex"}), PodFolders(logs=tmp_path))
+        return adapter(plan_for({"name": "codex"}).agent).describe(PodFolders(logs=tmp_path))
 
     assert describe('{"version": "0.1"}') == {"agentVersion": "0.1"}
     assert describe('{"version": "' + "9" * 2000 + '"}') == describe("[[") == {}

@@ -1,6 +1,5 @@
 """What the Harbor format does in a Pod: staging, carrying artifacts over, and reading the reward."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,7 @@ from proctor.api.plan import Plan
 from proctor.benchmarks.harbor import solve, verify
 from proctor.benchmarks.interface import PodFolders
 from proctor.errors import ProctorError
-from proctor.inside.artifacts import gather
+from proctor.inside.files import save_artifacts
 from proctor.inside.launch import Artifact, Ending
 from proctor.storage.store import Store
 from tests.support.harbor_tasks import CLAIM, index_dataset, write_task
@@ -26,9 +25,10 @@ def pod(tmp_path):
     return folders
 
 
-def plan_for(root, values=(), **fields):
+def plan_for(root, values=(), stage="solve", **fields):
     [task] = index_dataset(root, templateValues=values).tasks
-    defaults = {"format": "Harbor", "stage": "solve", "attempt": 1, "try_number": 1, "timeout_seconds": 9}
+    defaults = {"format": "Harbor", "stage": stage, "attempt": 1, "try_number": 1}
+    defaults["phases"] = [{"stage": stage, "timeout_seconds": 9}]
     return Plan(task=task, storage=CLAIM, folder="f", template_values=values, **defaults | fields)
 
 
@@ -56,9 +56,8 @@ def test_only_declared_artifacts_go_back_to_their_places(tmp_path, pod):
     for name in ("app/out/answer", "usr/bin/python3"):
         (pod.submission / ".declared" / name).parent.mkdir(parents=True)
         (pod.submission / ".declared" / name).touch()
-    setting = verify.stage(
-        plan_for(tmp_path, stage="verify"), pod, Store.in_folder(tmp_path / "storage"), None
-    )
+    plan = plan_for(tmp_path, stage="verify")
+    setting = verify.stage(plan, *plan.phases, pod, Store.in_folder(tmp_path / "storage"), None)
     assert [(placement.target, placement.replaces) for placement in setting.placements] == [
         ("/app/out", True)
     ]
@@ -71,7 +70,7 @@ def test_gathering_leaves_out_what_is_excluded_and_names_what_is_missing(tmp_pat
         (tmp_path / "out" / name).touch()
     (tmp_path / "out/everything").symlink_to("/")
     folder = Artifact(str(tmp_path / "out"), str(tmp_path / "saved"), ["*.log", "sub/cache"])
-    [loss] = gather([replace(folder, source="/absent"), folder])
+    [loss] = save_artifacts([folder._replace(source="/absent"), folder])
     assert "/absent" in loss
     assert sorted(path.name for path in (tmp_path / "saved").rglob("*")) == ["d", "keep.txt", "sub"]
 
@@ -101,7 +100,8 @@ def test_the_reward_is_read_by_harbors_rules(tmp_path, pod, files, ending, reaso
     write_task(tmp_path / "tasks/t")
     for name, text in files.items():
         (pod.logs / "verifier" / name).write_text(text)
-    report = verify.grade(plan_for(tmp_path), pod, ending)
+    plan = plan_for(tmp_path)
+    report = verify.grade(plan, *plan.phases, pod, ending)
     assert (report.reason, report.score) == (reason, score)
     assert report.outcome == ("VerifierFailed" if score is None else "Scored")
 
@@ -111,6 +111,7 @@ def test_the_reward_is_read_by_harbors_rules(tmp_path, pod, files, ending, reaso
 def test_an_encoding_that_harbor_refuses_is_named(tmp_path, pod, name, text, encoding):
     write_task(tmp_path / "tasks/t")
     (pod.logs / "verifier" / name).write_text(text, encoding=encoding)
-    report = verify.grade(plan_for(tmp_path), pod, EXITED)
+    plan = plan_for(tmp_path)
+    report = verify.grade(plan, *plan.phases, pod, EXITED)
     assert report.score is None
     assert "in UTF-8 without a byte-order mark" in report.message

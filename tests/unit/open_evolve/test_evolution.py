@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 
 from hack.testbed.checkouts import EXAMPLE, edit, write_task
-from proctor.agents import open_evolve
+from proctor.agents import adapter
 from proctor.errors import ProctorError
 from tests.support.model import ScriptedModel
 
@@ -27,7 +27,10 @@ class Evolution:
         self.plan, self.pod, setting = bench.solve(agent=agent, upstream=upstream, interrupted=interrupted)
         if evaluate:
             setting = replace(setting, program=replace(setting.program, evaluate=evaluate(setting.program)))
-        self.argv = open_evolve.stage(self.plan, self.pod, bench.store, setting).command.argv
+        self.adapter = adapter(self.plan.agent)
+        self.argv = self.adapter.stage(
+            self.plan, *self.plan.phases, self.pod, bench.store, setting
+        ).command.argv
         self.env = os.environ | {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "made-up"}
         self.env["TMPDIR"] = str(self.pod.private)
         self.folder = self.pod.logs / "agent/evolution"
@@ -48,7 +51,7 @@ class Evolution:
                 os.killpg(process.pid, signal.SIGKILL)
         ending = {"cause": "Terminated"} if evicted_when else {"cause": "Exited", "exit_code": self.exit_code}
         (self.pod.logs / "ending.json").write_text(json.dumps(ending))
-        return open_evolve.describe(self.plan, self.pod)
+        return self.adapter.describe(self.pod)
 
     def history(self):
         file = self.folder / "history.jsonl"
@@ -144,7 +147,7 @@ def test_no_iterations_run_nothing(bench):
     with ScriptedModel() as model:
         evolution = Evolution(bench, model, 0)
     assert not evolution.argv
-    assert open_evolve.describe(evolution.plan, evolution.pod) == {"iterations": 0}
+    assert evolution.adapter.describe(evolution.pod) == {"iterations": 0}
 
 
 def test_a_wrong_parameter_is_named(bench):

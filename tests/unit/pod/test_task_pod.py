@@ -63,7 +63,7 @@ def test_shared_tests_meet_the_agents_services_and_have_the_judge(trial):
 
 
 def test_a_root_agent_that_claims_to_have_ended_meets_the_tests_without_the_model(trial):
-    claim = "touch /proctor-signals/ending.json"
+    claim = "touch /proctor-signals/phase-0.json"
     wait = (
         'until [ "$(find /proctor -name test.sh)" ]; do sleep 0.02; done; until ask 2>/dev/null; do :; done'
     )
@@ -133,3 +133,16 @@ def test_a_sidecar_that_is_restarted_in_either_turn_forgets_nothing(trial, sidec
     report = pod.finish()
     assert (report.score, report.usage.requests, report.judge_usage.requests) == (1, 2, 2)
     assert submitted(trial) == {"answer": b"the model\n"}
+
+
+def test_what_shared_tests_add_to_the_submission_is_not_saved(trial):
+    test = f"echo secret | tee /logs/artifacts/answer > /logs/artifacts/key; echo 1 > {REWARD}"
+    assert trial.solve("echo mine > /logs/artifacts/answer", "", test).finish().score == 1
+    assert submitted(trial) == {"answer": b"mine\n"}
+
+
+def test_an_agent_whose_submission_cannot_be_saved_is_shown_no_tests(trial):
+    pod = trial.solve("truncate -s 1T /logs/artifacts/sparse; echo done", "", f"echo 1 > {REWARD}")
+    report = pod.finish()
+    assert (report.outcome, report.reason, said(trial)) == ("AgentFailed", "SubmissionTooLarge", ["done"])
+    assert not list(pod.volume("tools").rglob("test.sh"))

@@ -8,7 +8,7 @@ from hack.testbed.suites import write_files
 from proctor.api.plan import Submission
 from proctor.api.report import MAX_REPORT_BYTES, Report
 from proctor.errors import ProctorError
-from proctor.steps.submissions import restore, save, survey
+from proctor.steps.submissions import list_entries, restore, save
 from proctor.storage.store import Store
 
 
@@ -24,7 +24,7 @@ def digest(tmp_path, store):
     (output / "run.sh").chmod(0o4755)
     (output / "empty").mkdir()
     (output / "link").symlink_to("/etc/passwd")
-    return save(survey(output, 1000), "try", store)
+    return save(list_entries(output, 1000), "try", store)
 
 
 def write_report(store, **report):

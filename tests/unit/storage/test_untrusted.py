@@ -3,7 +3,15 @@ import socket
 
 import pytest
 
-from proctor.storage.untrusted import MAX_DEPTH, LimitError, Limits, copy_what_fits, read_file, walk
+from proctor.storage.untrusted import (
+    MAX_DEPTH,
+    LimitError,
+    Limits,
+    copy_entries,
+    copy_what_fits,
+    read_file,
+    walk,
+)
 
 ROOMY = Limits(bytes=1000, entries=100)
 
@@ -116,3 +124,27 @@ def test_large_logs_do_not_cut_the_reward_that_is_listed_after_them(tmp_path):
     losses = copy_what_fits(tmp_path / "root", tmp_path / "copy", ROOMY, 500)
     assert (tmp_path / "copy/verifier/reward.txt").read_text() == "0.95"
     assert losses == ["'agent/a': cut from 500 to 498 bytes"]
+
+
+def test_what_is_swapped_between_listing_and_copying_is_left_out(tmp_path):
+    work = tmp_path / "work"
+    for name in ("work/kept", "work/link", "work/pipe", "work/gone", "work/folder/key", "secrets/key"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("text")
+    entries = list(walk(work, 100))
+    for name in ("link", "pipe", "gone", "folder"):
+        (work / name).rename(tmp_path / name)
+    (work / "link").symlink_to(tmp_path / "secrets/key")
+    (work / "folder").symlink_to(tmp_path / "secrets")
+    os.mkfifo(work / "pipe")
+    (work / "kept").write_text("text that has grown")
+    copy_entries(work, entries, tmp_path / "copy")
+    assert {entry.name: entry.size for entry in walk(tmp_path / "copy", 100) if entry.is_file} == {"kept": 4}
+
+
+def test_a_folder_that_becomes_a_link_during_a_walk_is_not_entered(tmp_path):
+    (tmp_path / "work/folder").mkdir(parents=True)
+    entries = walk(tmp_path / "work", 100)
+    next(entries).path.rmdir()
+    (tmp_path / "work/folder").symlink_to(tmp_path)
+    assert list(entries) == []

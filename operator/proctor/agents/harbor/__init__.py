@@ -1,17 +1,21 @@
 """`agent.harbor`: one of Harbor's own agent classes, driven from inside the task's container."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from proctor import inside
+from proctor.agents import AgentAdapter
 from proctor.agents.harbor.driver.settings import SUMMARY_FILE, Settings
-from proctor.api.agent import Protocol
-from proctor.api.plan import Plan, Upstream
+from proctor.api.agent import Agent, LanguageModel, Protocol
+from proctor.api.base import Model
+from proctor.api.catalog import Task
+from proctor.api.plan import Phase, Plan, Upstream
 from proctor.api.report import Detail
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Command
@@ -27,6 +31,7 @@ from driver.main import main
 
 sys.exit(main(sys.argv[1], Path(__file__).with_name("settings.json")))
 """
+_SPEAKS_ONLY = {"claude-code": Protocol.ANTHROPIC, "codex": Protocol.OPENAI}
 # A provider searches the web on its own side, where no network policy can stop it.
 _DEFAULTS: dict[str, dict[str, object]] = {
     "claude-code": {"disallowed_tools": "WebSearch WebFetch"},
@@ -35,53 +40,68 @@ _DEFAULTS: dict[str, dict[str, object]] = {
 }
 
 
-class _Summary(BaseModel):
+class _Summary(Model):
     version: str | None = Field(default=None, pattern=r"^[ -~]{1,64}$")
     setup_error: str | None = None
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store, setting: Setting) -> Setting:
-    assert plan.agent and plan.agent.harbor and plan.upstream, "a run is refused if it has no model"
-    agent, home = plan.agent.harbor, pod.tools / "harbor"
-    for source, target in (
-        (Path(__file__).with_name("driver"), "driver"),
-        (inside.__path__[0], "proctor/inside"),
-    ):
-        shutil.copytree(source, home / target, ignore=shutil.ignore_patterns("__pycache__"))
-    (home / "__main__.py").write_text(_MAIN)
-    Settings(
-        name=agent.name,
-        model=_model_name(agent.name, plan.upstream),
-        kwargs=_DEFAULTS.get(agent.name, {})
-        | agent.options
-        | ({"version": agent.version} if agent.version else {}),
-        task_options=setting.agent_options,
-        env={variable.name: variable.value for variable in agent.env},
-        setup_seconds=agent.setup_seconds,
-        run_seconds=plan.timeout_seconds,
-        offline=plan.task.solve.offline,
-    ).write(home / "settings.json")
-    driver = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-B", "-u", "-X", "utf8", str(home)]
-    overhead = plan.agent.overhead_seconds
-    return replace(
-        setting,
-        command=replace(
-            setting.command, argv=[*driver, "run"], switches_user=True, overhead_seconds=overhead
-        ),
-        check=Command([*driver, "check", *setting.check.argv], setting.command.env | setting.check.env),
-    )
+class HarborAdapter(AgentAdapter):
+    def __init__(self, agent: Agent) -> None:
+        assert agent.harbor
+        self._spec = agent.harbor
+        self.overhead_seconds = self._spec.setup_seconds + 120  # to start, and to write its trajectory
+        # Upstream keeps Harbor's process outside the task's container. Terminus also loads LiteLLM.
+        self.overhead_mi = 512 if self._spec.name == "terminus-2" else 128
 
+    def objection(self, model: LanguageModel | None, tasks: Collection[Task]) -> str | None:
+        if not model:
+            return "spec.agent.harbor needs spec.model"
+        if (protocol := _SPEAKS_ONLY.get(self._spec.name, model.protocol)) is not model.protocol:
+            return f"{self._spec.name} needs an endpoint with spec.model.protocol {protocol}"
+        if model.parameters:
+            return "Harbor's agents do not read spec.model.parameters; set spec.agent.harbor.kwargs instead"
+        return None
 
-def describe(plan: Plan, pod: PodFolders) -> dict[str, Detail]:
-    try:
-        summary = _Summary.model_validate_json(read_file(pod.logs, SUMMARY_FILE, 1 << 16) or b"{}")
-    except (LimitError, ValidationError):
-        summary = _Summary()
-    if summary.setup_error:
-        raise ProctorError(
-            Reason.AGENT_SETUP_FAILED, f"the agent was not set up: {summary.setup_error[-600:]}"
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, setup: Setup) -> Setup:
+        assert phase.upstream, "a run is refused if it has no model"
+        agent, home = self._spec, pod.tools / "harbor"
+        for source, target in (
+            (Path(__file__).with_name("driver"), "driver"),
+            (inside.__path__[0], "proctor/inside"),
+        ):
+            shutil.copytree(source, home / target, ignore=shutil.ignore_patterns("__pycache__"))
+        (home / "__main__.py").write_text(_MAIN)
+        Settings(
+            name=agent.name,
+            model=_model_name(agent.name, phase.upstream),
+            kwargs=_DEFAULTS.get(agent.name, {})
+            | agent.options
+            | ({"version": agent.version} if agent.version else {}),
+            task_options=setup.agent_options,
+            env={variable.name: variable.value for variable in agent.env},
+            setup_seconds=agent.setup_seconds,
+            run_seconds=phase.timeout_seconds,
+            offline=plan.task.solve.offline,
+        ).write(home / "settings.json")
+        driver = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-B", "-u", "-X", "utf8", str(home)]
+        return replace(
+            setup,
+            command=setup.command._replace(
+                argv=[*driver, "run"], switches_user=True, overhead_seconds=self.overhead_seconds
+            ),
+            check=Command([*driver, "check", *setup.check.argv], setup.command.env | setup.check.env),
         )
-    return {"agentVersion": summary.version} if summary.version else {}
+
+    def describe(self, pod: PodFolders) -> dict[str, Detail]:
+        try:
+            summary = _Summary.model_validate_json(read_file(pod.logs, SUMMARY_FILE, 1 << 16) or b"{}")
+        except (LimitError, ValidationError):
+            summary = _Summary()
+        if summary.setup_error:
+            raise ProctorError(
+                Reason.AGENT_SETUP_FAILED, f"the agent was not set up: {summary.setup_error[-600:]}"
+            )
+        return {"agentVersion": summary.version} if summary.version else {}
 
 
 def _model_name(agent: str, model: Upstream) -> str:

@@ -1,16 +1,19 @@
 """`agent.openEvolve`: evolves the task's program with the OpenEvolve library."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from proctor.agents import AgentAdapter
 from proctor.agents.open_evolve.driver.settings import CHECKPOINT, Settings
 from proctor.agents.open_evolve.parameters import model_settings
 from proctor.agents.open_evolve.summary import FOLDER, summarize
-from proctor.api.agent import OpenEvolveAgent
-from proctor.api.plan import Plan
+from proctor.api.agent import Agent, LanguageModel, Protocol
+from proctor.api.catalog import Task
+from proctor.api.plan import Phase, Plan
 from proctor.api.report import Detail
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.reasons import Reason
@@ -27,38 +30,45 @@ main(Path(__file__).with_name("settings.json"))
 _CHECKPOINTS_OFFERED = 3
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store, setting: Setting) -> Setting:
-    agent = _agent(plan)
-    if not agent.iterations:  # the library would read 0 as "no limit given"
-        return setting
-    if not (setting.program and plan.upstream):
-        raise ProctorError(Reason.AGENT_UNFIT, "agent.openEvolve needs spec.model, and a task with a program")
-    home = pod.tools / "openevolve"
-    driver = Path(__file__).with_name("driver")
-    shutil.copytree(driver, home / "driver", ignore=shutil.ignore_patterns("__pycache__"))
-    (home / "__main__.py").write_text(_MAIN)
-    Settings(
-        iterations=agent.iterations,
-        max_code_length=agent.max_code_length,
-        program=setting.program.path,
-        evaluate=setting.program.evaluate,
-        evaluation_seconds=setting.program.timeout_seconds,
-        model=model_settings(plan.upstream),
-        checkpoints=_fetch_checkpoints(plan, store, home),
-        output=str(paths.LOGS / FOLDER),
-    ).write(home / "settings.json")
-    argv = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-u", "-X", "utf8", str(home)]
-    return replace(setting, command=replace(setting.command, argv=argv))
+class OpenEvolveAdapter(AgentAdapter):
+    def __init__(self, agent: Agent) -> None:
+        assert agent.open_evolve
+        self._spec = agent.open_evolve
 
+    def objection(self, model: LanguageModel | None, tasks: Collection[Task]) -> str | None:
+        if self._spec.iterations and not model:
+            return "spec.agent.openEvolve needs spec.model"
+        if model and model.protocol is not Protocol.OPENAI:
+            return "spec.agent.openEvolve needs an endpoint with spec.model.protocol OpenAI"
+        return None
 
-def describe(plan: Plan, pod: PodFolders) -> dict[str, Detail]:
-    return summarize(pod.logs) if _agent(plan).iterations else {"iterations": 0}
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, setup: Setup) -> Setup:
+        agent = self._spec
+        if not agent.iterations:  # the library would read 0 as "no limit given"
+            return setup
+        if not (setup.program and phase.upstream):
+            raise ProctorError(
+                Reason.AGENT_UNFIT, "agent.openEvolve needs spec.model, and a task with a program"
+            )
+        home = pod.tools / "openevolve"
+        driver = Path(__file__).with_name("driver")
+        shutil.copytree(driver, home / "driver", ignore=shutil.ignore_patterns("__pycache__"))
+        (home / "__main__.py").write_text(_MAIN)
+        Settings(
+            iterations=agent.iterations,
+            max_code_length=agent.max_code_length,
+            program=setup.program.path,
+            evaluate=setup.program.evaluate,
+            evaluation_seconds=setup.program.timeout_seconds,
+            model=model_settings(phase.upstream),
+            checkpoints=_fetch_checkpoints(plan, store, home),
+            output=str(paths.LOGS / FOLDER),
+        ).write(home / "settings.json")
+        argv = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-u", "-X", "utf8", str(home)]
+        return replace(setup, command=setup.command._replace(argv=argv))
 
-
-def _agent(plan: Plan) -> OpenEvolveAgent:
-    assert plan.agent
-    assert plan.agent.open_evolve
-    return plan.agent.open_evolve
+    def describe(self, pod: PodFolders) -> dict[str, Detail]:
+        return summarize(pod.logs) if self._spec.iterations else {"iterations": 0}
 
 
 def _fetch_checkpoints(plan: Plan, store: Store, into: Path) -> list[str]:

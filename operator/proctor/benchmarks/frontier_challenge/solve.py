@@ -3,7 +3,7 @@
 from proctor.api.plan import Plan
 from proctor.api.report import Detail
 from proctor.benchmarks.frontier_challenge.details import TaskDetails
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.inside.launch import UNFIT_STATUS, Command
 from proctor.storage.store import Store
@@ -18,10 +18,10 @@ exit {UNFIT_STATUS}
 _ORCA_CHECK = ["/bin/sh", "-c", _ORCA_SCRIPT, "sh", "/opt/orca/6.0.1/orca", "/usr/local/bin/orca"]
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store) -> Setting:
+def stage(plan: Plan, pod: PodFolders, store: Store) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
     details = TaskDetails.model_validate(plan.task.details)
-    return Setting(
+    return Setup(
         command=Command(env=details.env, user=details.agent_user, workdir=details.workdir),
         placements=stage_inputs(store, plan.task.inputs, pod.tools),
         check=Command(argv=_ORCA_CHECK) if details.needs_orca else Command(),

@@ -1,6 +1,6 @@
 """The verifier's side of a task: unseal it, run it as Harbor does, and read its verdict."""
 
-from proctor.api.plan import Plan
+from proctor.api.plan import Phase, Plan
 from proctor.api.report import Outcome, Report
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.details import TaskDetails
@@ -8,7 +8,7 @@ from proctor.benchmarks.frontier_challenge.diagnostics import clean_diagnostics,
 from proctor.benchmarks.frontier_challenge.judge import judge_variables
 from proctor.benchmarks.frontier_challenge.scoring import TrialState
 from proctor.benchmarks.frontier_challenge.verdict import OBJECT_RULE, REWARD_FILE, read_verdict
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.benchmarks.task_folder.variables import fill
@@ -28,9 +28,9 @@ _MESSAGES = {
 }
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
-    details, judge = TaskDetails.model_validate(plan.task.details), judge_variables(plan.upstream)
+    details, judge = TaskDetails.model_validate(plan.task.details), judge_variables(phase.upstream)
     assert plan.task.verifier, "every task has a verifier"
     tests.unseal(plan.task.verifier, pod.files, store, password)
     command = Command(
@@ -40,15 +40,13 @@ def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Se
         workdir=details.workdir,
     )
     if plan.task.shared:
-        return Setting(command)
+        return Setup(command)
     if not any(pod.submission.iterdir()):  # noted now, because the verifier can write there
         (pod.private / _EMPTY_SUBMISSION).touch()
-    return Setting(
-        command, stage_inputs(store, plan.task.inputs, pod.tools, [official.OUTPUT, official.TESTS])
-    )
+    return Setup(command, stage_inputs(store, plan.task.inputs, pod.tools, [official.OUTPUT, official.TESTS]))
 
 
-def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+def grade(plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
     logs = pod.logs / "verifier"
     clean_diagnostics(logs)  # first, because upstream's summarizer also sees only the cleaned files
     empty = (pod.private / _EMPTY_SUBMISSION).exists() or (
@@ -70,5 +68,5 @@ def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
     return Report(
         outcome=Outcome.VERIFIER_FAILED,
         reason=mark.state,
-        message=f"{message}; {tests.tell(ending, plan.timeout_seconds)}",
+        message=f"{message}; {tests.tell(ending, phase.timeout_seconds)}",
     )

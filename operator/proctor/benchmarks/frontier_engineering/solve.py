@@ -9,7 +9,7 @@ from proctor.api.report import Detail
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.unified import verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
-from proctor.benchmarks.interface import PodFolders, Program, Setting
+from proctor.benchmarks.interface import PodFolders, Program, Setup
 from proctor.inside import paths
 from proctor.inside.launch import Command
 from proctor.storage.store import Store
@@ -29,7 +29,7 @@ The task's files are in {source}. To score a program, run `{evaluate} FILE`. It 
 """
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store) -> Setting:
+def stage(plan: Plan, pod: PodFolders, store: Store) -> Setup:
     workspace = staging.fetch(plan, pod, store)
     runner = staging.install_runner(pod, workspace, plan.task.solve.files_path)
     name = staging.program_name(workspace)
@@ -45,7 +45,7 @@ def stage(plan: Plan, pod: PodFolders, store: Store) -> Setting:
     instruction = _instruction(plan, workspace, program, str(script))
     (pod.tools / paths.INSTRUCTION.name).write_text(instruction, encoding="utf-8")
     env = {"PROCTOR_PROGRAM": program.path, "PROCTOR_EVALUATE": str(script)}
-    return Setting(
+    return Setup(
         command=Command(env=env, workdir=plan.task.submission_path),
         check=Command([*runner, "check-baseline", str(pod.preflight / _BASELINE)]),
         program=program,

@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 
-from proctor.api.plan import Plan
+from proctor.api.plan import Phase, Plan
 from proctor.api.report import Detail, Outcome, Report
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.details import VERIFIER_MARGIN_SECONDS
 from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.inside.launch import Command, Ending
 from proctor.reasons import Reason
 from proctor.storage.store import Store
@@ -22,18 +22,18 @@ _MARKS = "fingerprints.json"
 _INVALID_RESULT = "verifier_result_invalid"
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
     workspace = staging.fetch(plan, pod, store)
     program = _take_program(pod, staging.program_name(workspace))
     if program is None:
-        return Setting(Command())
+        return Setup(Command())
     workspace.make_copy(pod.files / _COPY, program)
     (pod.private / _MARKS).write_text(json.dumps(workspace.protect(pod.files / _COPY)))
     # Verifiers derive their own deadlines from the budget, so it follows a limit that the run has changed.
-    budget = max(1, plan.timeout_seconds - VERIFIER_MARGIN_SECONDS)
+    budget = max(1, phase.timeout_seconds - VERIFIER_MARGIN_SECONDS)
     files_path = plan.task.verify.files_path
     runner = staging.install_runner(pod, replace(workspace, timeout_seconds=budget), files_path)
-    return Setting(
+    return Setup(
         command=Command([*runner, "verify", f"{files_path}/{_COPY}"]),
         check=Command([*runner, "check-tools"]),
     )
@@ -50,7 +50,7 @@ def _take_program(pod: PodFolders, name: str) -> bytes | None:
     return program
 
 
-def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
+def grade(plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
     if not (pod.private / _MARKS).exists():
         return Report(
             outcome=Outcome.AGENT_FAILED,

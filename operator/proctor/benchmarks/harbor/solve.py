@@ -6,20 +6,20 @@ from proctor.api.plan import Plan
 from proctor.api.report import Detail
 from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, TaskDetails
 from proctor.benchmarks.harbor.templates import filled
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.inside.launch import Artifact, Command
 from proctor.storage.store import Store
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store) -> Setting:
+def stage(plan: Plan, pod: PodFolders, store: Store) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
     details = TaskDetails.model_validate(plan.task.details)
     container = details.container
     env = container.image_env | filled(container.env, plan)
     is_oracle = plan.agent is not None and plan.agent.baseline == "Oracle"
     own = {"DEBIAN_FRONTEND": "noninteractive"} | filled(details.solution_env, plan) if is_oracle else {}
-    return Setting(
+    return Setup(
         command=Command(env=env | own, user=details.agent_user, workdir=container.workdir),
         placements=stage_inputs(store, plan.task.inputs, pod.tools),
         services=container.services(env),

@@ -3,12 +3,12 @@
 import os
 import shutil
 
-from proctor.api.plan import Plan
+from proctor.api.plan import Phase, Plan
 from proctor.api.report import Outcome, Report
 from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, TaskDetails
 from proctor.benchmarks.harbor.rewards import read_rewards, report_of
 from proctor.benchmarks.harbor.templates import JUDGE_VALUES, filled
-from proctor.benchmarks.interface import PodFolders, Setting
+from proctor.benchmarks.interface import PodFolders, Setup
 from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.errors import ProctorError
@@ -22,7 +22,7 @@ from proctor.storage.store import Store
 _BUILT_IN = ["/bin/sh", "-c", '[ -x "$0" ] || chmod +x "$0" || exec bash "$0"; exec "$@"', tests.ARGV[-1]]
 
 
-def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Setting:
+def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
     details, digest = TaskDetails.model_validate(plan.task.details), plan.task.verifier
     if digest and details.sealed:
@@ -32,7 +32,7 @@ def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Se
         (pod.files / "test.sh").chmod(0o755)
     container = details.verifier_container or details.container
     env = container.image_env | filled(container.env, plan)
-    judge = JUDGE_VALUES | {"JUDGE_MODEL": plan.upstream.model} if plan.upstream else {}
+    judge = JUDGE_VALUES | {"JUDGE_MODEL": phase.upstream.model} if phase.upstream else {}
     # A task that names only the key relies on the SDK's default address, which must become the gateway's.
     address = {"OPENAI_BASE_URL": judge["OPENAI_BASE_URL"]} if judge else {}
     command = Command(
@@ -42,14 +42,14 @@ def stage(plan: Plan, pod: PodFolders, store: Store, password: str | None) -> Se
         workdir=container.workdir,
     )
     if plan.task.shared:
-        return Setting(command)
+        return Setup(command)
     spare = [SUBMISSION, tests.FOLDER]
     inputs = [] if details.own_verifier_image else stage_inputs(store, plan.task.inputs, pod.tools, spare)
-    return Setting(command, [*inputs, *_artifacts(details, pod)], services=container.services(env))
+    return Setup(command, [*inputs, *_artifacts(details, pod)], services=container.services(env))
 
 
-def grade(plan: Plan, pod: PodFolders, ending: Ending) -> Report:
-    told = tests.tell(ending, plan.timeout_seconds)
+def grade(plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
+    told = tests.tell(ending, phase.timeout_seconds)
     if ending.cause != "Exited":  # Harbor reads no reward from a verifier that did not end by itself
         reason = Reason.VERIFIER_TIMED_OUT if ending.cause == "TimedOut" else Reason.NO_REWARD
         return Report(outcome=Outcome.VERIFIER_FAILED, reason=reason, message=told)

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from proctor.inside import paths
@@ -20,12 +20,12 @@ _PLACEMENTS = "placements.json"
 
 def store_inputs(store: Store, instruction: str, placements: list[Placement], entries: list[Entry]) -> str:
     """Takes what `context.resolve` found."""
-    stored = [replace(placement, source=f"{_CONTEXT}/{placement.source}") for placement in placements]
+    stored = [placement._replace(source=f"{_CONTEXT}/{placement.source}") for placement in placements]
     with tempfile.TemporaryDirectory() as scratch:
         notes = Path(scratch)
         (notes / _CONTEXT).mkdir()
         (notes / paths.INSTRUCTION.name).write_bytes(instruction.encode())
-        (notes / _PLACEMENTS).write_text(json.dumps([asdict(placement) for placement in stored]))
+        (notes / _PLACEMENTS).write_text(json.dumps([placement._asdict() for placement in stored]))
         files = [replace(entry, name=f"{_CONTEXT}/{entry.name}") for entry in entries]
         return store.put_tree(Area.INPUTS, [*trusted_entries(notes), *files])
 

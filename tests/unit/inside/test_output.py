@@ -1,14 +1,14 @@
 import io
 
-from proctor.inside.transcript import HEAD_BYTES, TAIL_BYTES, Transcript
+from proctor.inside.processes import HEAD_BYTES, TAIL_BYTES, Output
 
 
 def test_a_flood_keeps_its_start_and_its_end():
     stream = io.BytesIO()
-    transcript = Transcript(stream)
+    output = Output(stream)
     for chunk in (b"first", *[b"." * (1 << 20)] * 40, b"last"):
-        transcript.write(chunk)
-    transcript.close()
+        output.write(chunk)
+    output.close()
     kept = stream.getvalue()
     assert (kept[:5], kept[-4:], b"bytes of output are left out" in kept) == (b"first", b"last", True)
     assert len(kept) < HEAD_BYTES + TAIL_BYTES + 100

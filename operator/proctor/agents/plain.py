@@ -1,0 +1,68 @@
+"""The kinds of agent that bring no program of their own: `command`, `baseline` and `replay`."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from proctor.agents import AgentAdapter
+from proctor.api.agent import Agent, LanguageModel
+from proctor.api.catalog import Task
+from proctor.api.plan import Phase, Plan
+from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.inside import paths
+from proctor.inside.launch import Placement, script_argv
+from proctor.storage.layout import Area
+from proctor.storage.store import Store
+
+_MAX_VARIABLE_BYTES = 120_000  # Linux refuses to start a program with a variable over 128 KiB
+
+
+class CommandAdapter(AgentAdapter):
+    def __init__(self, agent: Agent) -> None:
+        assert agent.command
+        self._spec = agent.command
+
+    def objection(self, model: LanguageModel | None, tasks: Collection[Task]) -> str | None:
+        if model and model.parameters:
+            return "spec.model.parameters does not reach a program; pass it in spec.agent.command.env instead"
+        return None
+
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, setup: Setup) -> Setup:
+        env = setup.command.env | {
+            "PROCTOR_TASK_ID": plan.task.id,
+            "PROCTOR_ATTEMPT": str(plan.attempt),
+            "PROCTOR_INSTRUCTION_FILE": str(paths.INSTRUCTION),
+            "PROCTOR_OUTPUT_DIR": plan.task.submission_path,
+        }
+        instruction = (pod.tools / paths.INSTRUCTION.name).read_bytes()
+        if len(instruction) <= _MAX_VARIABLE_BYTES and b"\0" not in instruction:
+            env["PROCTOR_INSTRUCTION"] = instruction.decode(errors="replace")
+        env |= {variable.name: variable.value for variable in self._spec.env}
+        return replace(setup, command=setup.command._replace(argv=self._spec.argv, env=env))
+
+
+class BaselineAdapter(AgentAdapter):
+    calls_model = False
+
+    def __init__(self, agent: Agent) -> None:
+        self.reads_solution = agent.baseline == "Oracle"
+
+    def objection(self, model: LanguageModel | None, tasks: Collection[Task]) -> str | None:
+        if self.reads_solution and (unsolved := [task.id for task in tasks if not task.solution]):
+            return f"spec.agent.baseline: {unsolved[0]} has no solution/solve.sh for Oracle; use Untouched"
+        return None
+
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, setup: Setup) -> Setup:
+        if not self.reads_solution:
+            return setup
+        assert plan.task.solution, "a run is refused if it lacks one"
+        store.get_tree(Area.SOLUTIONS, plan.task.solution, pod.tools / "solution")
+        (pod.tools / "solution/solve.sh").chmod(0o755)
+        return replace(
+            setup,
+            command=setup.command._replace(argv=script_argv("/solution/solve.sh")),
+            placements=[*setup.placements, Placement(f"{paths.TOOLS}/solution", "/solution")],
+        )
+
+
+class ReplayAdapter(AgentAdapter):
+    solves = calls_model = False

@@ -1,0 +1,55 @@
+"""Holding a Pod's phases back, and releasing them in turn. `proctor.inside.paths` has the protocol.
+
+How far the Pod has come is all on disk, so a `collect` that is restarted carries on.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from proctor.api.plan import Plan
+from proctor.api.report import Report
+from proctor.inside import paths
+
+
+def held_folder(number: int) -> Path:
+    """What becomes the phase's folder once it is released."""
+    return paths.PRIVATE / paths.phase_folder(number).name
+
+
+def files_folder(number: int) -> Path:
+    return held_folder(number) / paths.PHASE_FILES if number else paths.FILES
+
+
+def release(number: int, empty: bool = False) -> None:
+    folder = paths.phase_folder(number)
+    draft = folder.with_suffix(".draft")
+    if not empty:
+        shutil.copytree(held_folder(number), draft, symlinks=True, dirs_exist_ok=True)
+    draft.mkdir(exist_ok=True)
+    draft.chmod(0o700 if number else 0o755)  # `preflight` reads the first, as any user
+    draft.rename(folder)
+
+
+def current(plan: Plan) -> int:
+    return max(n for n in range(len(plan.phases)) if (paths.phase_folder(n) / paths.LAUNCH).exists())
+
+
+def is_over(plan: Plan, number: int) -> bool:
+    """Whether a phase has ended and lost its upstream for good. The last one ends only with its container."""
+    if number == len(plan.phases) - 1:
+        return False
+    closed = paths.gateway_folder(number) / paths.CLOSED
+    return os.path.lexists(closed if plan.upstreams else paths.phase_ending(number))
+
+
+def is_concluded(number: int) -> bool:
+    return paths.phase_folder(number + 1).exists()
+
+
+def keep_report(number: int, report: Report) -> None:
+    held_folder(number).with_suffix(".json").write_text(report.to_json())
+
+
+def kept_report(number: int) -> Report:
+    return Report.model_validate_json(held_folder(number).with_suffix(".json").read_bytes())

@@ -1,0 +1,66 @@
+"""What `collect` reports when it trips over what a task left."""
+
+import pytest
+
+from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_suite
+from proctor.agents.plain import CommandAdapter
+from proctor.api.ledger import Ledger, Outage
+from proctor.benchmarks.frontier_challenge import verify
+from proctor.inside import paths
+from proctor.inside.launch import Ending
+from proctor.steps.phase_report import report_on
+from tests.support.frontier_pod import plan_for, pod_in
+
+AGENT = {"command": {"argv": ["solve"]}}
+DOWN = Ledger(outage=Outage(cause="Unavailable", message="503"))
+JUDGE = {"endpoint": {"baseURL": "http://judge"}, "protocol": "OpenAI", "model": "j"}
+
+
+def trip(*_):
+    raise RecursionError
+
+
+@pytest.fixture
+def task(tmp_path):
+    return index_suite(write_suite(tmp_path / "suite", [SuiteTask("a", tests=MINIMAL)])).tasks[0]
+
+
+@pytest.fixture
+def ends_as(tmp_path, monkeypatch):
+    pod = pod_in(tmp_path / "pod")
+    (tmp_path / "logs/verifier").mkdir(parents=True)
+    monkeypatch.setattr(paths, "LOGS", tmp_path / "logs")
+    monkeypatch.setattr(paths, "SUBMISSION", pod.submission)
+
+    def ends_as(plan, ledger=None):
+        report = report_on(plan, len(plan.phases) - 1, pod, Ending("Exited", 0), ledger)
+        return report.outcome, report.reason
+
+    return ends_as
+
+
+def after_the_agent(grading):
+    solving = plan_for(grading.task, "solve", agent=AGENT)
+    return solving.model_copy(update={"phases": [*solving.phases, *grading.phases]})
+
+
+def test_unreadable_logs_are_the_agents_fault_unless_its_model_was_down(task, ends_as, monkeypatch):
+    plan = plan_for(task, "solve", agent=AGENT)
+    assert ends_as(plan) == (None, "AgentFinished")
+    monkeypatch.setattr(CommandAdapter, "describe", trip)
+    assert ends_as(plan) == ("AgentFailed", "CollectFailed")
+    assert ends_as(plan, DOWN) == ("InfrastructureFailed", "ModelUnavailable")
+
+
+def test_an_unreadable_verdict_is_the_verifiers_fault_unless_its_judge_was_down(task, ends_as, monkeypatch):
+    monkeypatch.setattr(verify, "grade", trip)
+    separate = plan_for(task, "verify")
+    shared = after_the_agent(separate)
+    assert ends_as(separate) == ends_as(shared) == ("VerifierFailed", "CollectFailed")
+    assert ends_as(separate, DOWN) == ends_as(shared, DOWN) == ("InfrastructureFailed", "JudgeUnavailable")
+
+
+def test_a_missing_ledger_earns_a_try_only_before_any_agent_has_run(task, ends_as):
+    judged = plan_for(task, "verify", upstream=JUDGE)
+    assert ends_as(judged) == ("InfrastructureFailed", "StartFailed")
+    assert ends_as(after_the_agent(judged)) == ("VerifierFailed", "NoReward")
