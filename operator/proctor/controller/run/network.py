@@ -17,6 +17,7 @@ from proctor.kube.names import zone
 from proctor.kube.resources import Run
 from proctor.specs import effective_settings
 from proctor.specs.network_policy import Peer, network_policy
+from proctor.specs.plan import upstreams_of
 
 _REFRESH_SECONDS = 60
 _POD_IDENTITY_AGENT = "http://169.254.170.23"  # it answers only to the token that `task` never gets
@@ -33,13 +34,12 @@ class NetworkPolicies:
         if time.monotonic() - self._checked_at < _REFRESH_SECONDS:
             return
         owner, bucket = run.owner, run.binding.benchmark.storage.s3
+        one_of_each = {(task.isolation, task.needs_judge): task for task in catalog.tasks}.values()
         for stage in Stage:
-            served = [stage]
-            if stage is Stage.SOLVE and any(task.shared and task.needs_judge for task in catalog.tasks):
-                served.append(Stage.VERIFY)
-            upstreams = [effective_settings.upstream(run, catalog, each) for each in served]
+            upstreams = [effective_settings.upstream(run, catalog, stage)]  # a probe Job's
+            upstreams += [each for task in one_of_each for each in upstreams_of(run, catalog, task, stage)]
             urls = [
-                *(upstream.endpoint.base_url for upstream in upstreams if upstream),
+                *dict.fromkeys(upstream.endpoint.base_url for upstream in upstreams if upstream),
                 *(_bucket_urls(bucket) if bucket else []),
             ]
             peers = [await self._locate(owner.namespace, url) for url in urls]
