@@ -75,9 +75,8 @@ def decide(state: RunState, observed: ObservedState) -> Decision:
     holds, pending = Holds(state.results, observed, active), []
     actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent_probes())]
     for attempt in active.values():
-        step = (
-            _follow(state, attempt, attempt.ended, holds, observed.now) if attempt.ended else attempt.pending
-        )
+        ended = attempt.ended
+        step = _follow(state, attempt, ended, holds, observed.now) if ended else attempt.pending
         if isinstance(step, Pending):
             pending.append((attempt.task, step))
         elif step:
@@ -160,10 +159,8 @@ def _cancel(state: RunState, observed: ObservedState, active: Active) -> Iterato
         if not attempt.ended:
             job = observed.jobs[attempt.job_uid]
             attempt = attempt.after(try_of(state.run, job, _CANCELLED, observed, observed.now))
-        last = attempt.tries[-1]
-        yield _finish(
-            state, attempt, _CANCELLED if last.outcome in (None, Outcome.INFRASTRUCTURE_FAILED) else last
-        )
+        has_verdict = attempt.tries[-1].outcome not in (None, Outcome.INFRASTRUCTURE_FAILED)
+        yield _finish(state, attempt, attempt.tries[-1] if has_verdict else _CANCELLED)
     for key in islice((key for key in state.results.open_keys() if key not in active), _BATCH):
         inherited = state.inherited_results.get(key)
         yield WriteResult(inherited) if inherited else _finish(state, state.new_attempt(key), _CANCELLED)
@@ -177,17 +174,13 @@ def _spent_jobs(state: RunState, observed: ObservedState, active: Active) -> Ite
             continue
         pod, key = observed.pod(job), job.attempt.key
         ran_to_its_end = pod is not None and pod.ended and not job.suspended
+        failed = state.results.outcome(key) not in (Outcome.SCORED, Outcome.CANCELLED)
         if attempt := active.get(key):
             # An ended Job stays until the result: should its successor be deleted, it still has the history.
-            if job.uid != attempt.job_uid and not (
-                ran_to_its_end and any(past.job == job.name for past in attempt.tries)
-            ):
+            is_history = ran_to_its_end and any(past.job == job.name for past in attempt.tries)
+            if job.uid != attempt.job_uid and not is_history:
                 yield job
-        elif (
-            ran_to_its_end
-            and kept < KEPT_FAILED_JOBS
-            and state.results.outcome(key) not in (Outcome.SCORED, Outcome.CANCELLED)
-        ):
+        elif failed and ran_to_its_end and kept < KEPT_FAILED_JOBS:
             kept += 1
         else:
             yield job

@@ -39,12 +39,10 @@ class Holds:
 
     def spent_probes(self) -> list[Job]:
         """One that succeeded is the proof of a release, and stays until the held attempts have gone on."""
-        waiting = {
-            self._active[key].stage for key in self._with_scope(HoldScope.STAGE) if self._active[key].ended
-        }
-        return [
-            job for job, hold in self._probes if job.over and not (job.succeeded and hold.stage in waiting)
-        ]
+        held = (self._active[key] for key in self._with_scope(HoldScope.STAGE))
+        stages = {attempt.stage for attempt in held if attempt.ended}
+        ended = ((job, hold) for job, hold in self._probes if job.over)
+        return [job for job, hold in ended if not (job.succeeded and hold.stage in stages)]
 
     def _add(self, attempt: Attempt, fault: Try | Pending) -> None:
         job = attempt.ended.job if attempt.ended else self._observed.jobs[attempt.job_uid].name
@@ -79,10 +77,8 @@ class Holds:
         as_of = attempt.ended.finished_at if attempt.ended else self._observed.now
         working = {image for image, start in self._starts(attempt.stage) if start <= as_of}
         failing = self._results.lost_to_images | {key.task for key in self._with_scope(HoldScope.IMAGE)}
-        shared = self._results.image_users[attempt.stage, self._image(attempt)] > 1
-        return self._image(attempt) in working or not (
-            shared or (len(failing) >= _TELLING_TASKS and not working)
-        )
+        image, none_works = self._image(attempt), len(failing) >= _TELLING_TASKS and not working
+        return image in working or not (self._results.image_users[attempt.stage, image] > 1 or none_works)
 
     def _starts(self, stage: Stage) -> Iterator[tuple[str, datetime]]:
         """The images in which an agent or verifier has started, and when."""

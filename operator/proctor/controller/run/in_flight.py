@@ -28,13 +28,10 @@ def encode(results: ResultIndex, active: Mapping[AttemptKey, Attempt]) -> dict[s
 
 
 def _entry(attempt: Attempt) -> str:
-    words = [
-        past.files.rpartition("/")[2]
-        if past.files and past is attempt.solved
-        else f"{past.stage}-{past.number}"
-        for past in attempt.tries
-        if past is not attempt.ended
-    ]
+    words = []
+    for past in attempt.tries[:-1] if attempt.ended else attempt.tries:
+        saved_in = past.files if past is attempt.solved else None
+        words.append(saved_in.rpartition("/")[2] if saved_in else f"{past.stage}-{past.number}")
     number = attempt.ended.number if attempt.ended else attempt.try_number
     return " ".join([*words, f"{attempt.stage}-{number}-{attempt.job_uid}"])
 
@@ -48,9 +45,8 @@ def lost_attempts(state: RunState, observed: ObservedState) -> dict[AttemptKey, 
             continue
         # What a surviving Job knows is richer than the entry, and may be newer.
         attempt = surviving.get(key) or state.new_attempt(key)
-        noted = [
-            (Stage(stage), int(n), "-".join(uid)) for stage, n, *uid in (w.split("-") for w in entry.split())
-        ]
+        words = (word.split("-") for word in entry.split())
+        noted = [(Stage(stage), int(n), "-".join(uid)) for stage, n, *uid in words]
         missing = [(stage, n, uid) for stage, n, uid in noted if n >= attempt.at(stage).try_number]
         if missing and missing[-1][2] != attempt.job_uid:
             for stage, n, uid in missing:
@@ -62,11 +58,8 @@ def lost_attempts(state: RunState, observed: ObservedState) -> dict[AttemptKey, 
 
 def _lost_try(run: Owner, attempt: Attempt, number: int, job_uid: str, now: datetime) -> Try:
     stage, folder = attempt.stage, attempt_folder(run.uid, attempt.task, attempt.number)
-    report = (
-        unseen_end(stage, "Job")
-        if job_uid
-        else fault(Reason.POD_LOST, "the Job was deleted while the operator was away")
-    )
+    deleted = fault(Reason.POD_LOST, "the Job was deleted while the operator was away")
+    report = unseen_end(stage, "Job") if job_uid else deleted
     return Try(
         stage=stage,
         number=number,
