@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.plan import Plan
 from proctor.benchmarks.frontier_engineering import index, solve, verify
-from proctor.benchmarks.interface import PodFolders, Sources
+from proctor.benchmarks.interface import Sources
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.inside import paths
 from proctor.inside.launch import Ending
 from proctor.storage.store import Store
@@ -67,8 +67,8 @@ class Bench:
     def pod(self, stage, task_id=None, upstream=None, **fields):
         self._pods += 1
         home = self.root / f"pod-{self._pods}"
-        pod = PodFolders(**{name: home / name for name in PodFolders.__dataclass_fields__})
-        for folder in asdict(pod).values():
+        pod = PodFolders(**{name: home / name for name in PodFolders._fields})
+        for folder in pod:
             folder.mkdir(parents=True)
         self._monkeypatch.setattr(paths, "LOGS", pod.logs)
         tasks = index_checkout(self.checkout, self.store).tasks

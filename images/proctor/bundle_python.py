@@ -28,11 +28,15 @@ NEVER_NEEDED = """
     site-packages config-* test idlelib tkinter _tkinter turtle* lib2to3 ensurepip venv pydoc_data
     _test* _ctypes_test _xx* xx* __phello__
 """.split()  # noqa: SIM905
-TOOLBOX_EXTENSIONS = """
-    _asyncio _bisect _blake2 _contextvars _csv _ctypes _datetime _heapq _json _md5 _opcode _pickle
-    _posixsubprocess _queue _random _sha* _socket _struct _typing array binascii fcntl grp math mmap
-    pyexpat resource select termios unicodedata zlib
+# What proctor.inside and Frontier-Engineering's runner import, and what those import only when they need it.
+TOOLBOX_IMPORTS = """
+    collections collections.abc contextlib ctypes dataclasses fnmatch hashlib io itertools json math os
+    pathlib resource select shlex shutil signal stat string subprocess sys tempfile threading time typing
+    __future__ grp linecache pwd runpy site traceback warnings
+    encodings.ascii encodings.latin_1 encodings.unicode_escape encodings.utf_8 encodings.utf_8_sig
 """.split()  # noqa: SIM905
+# Their importers do without them. Each would bring a large library, or slow every start.
+TOOLBOX_LEFT_OUT = ["_hashlib", "bz2", "lzma", "zlib"]
 # glibc opens these by name, so ldd does not list them.
 OPENED_BY_LIBC = ["libgcc_s.so.1", "libnss_compat.so.2"]
 
@@ -43,12 +47,20 @@ os.environ.setdefault("SSL_CERT_FILE", os.path.join(sys.prefix, "ca-certificates
 
 
 def bundle_toolbox(bundle: Path) -> None:
-    add_interpreter(bundle, TOOLBOX_EXTENSIONS)
+    """Every task Pod copies it, so it has only the modules that are used."""
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys({TOOLBOX_LEFT_OUT}))
+import {", ".join(TOOLBOX_IMPORTS)}
+print(*(getattr(module, "__file__", "") for module in sys.modules.values()))
+"""
+    used = set(map(Path, run(sys.executable, "-I", "-S", "-c", program).split()))
+    add_interpreter(bundle, [path for path in stdlib_files() if path in used])
     (bundle / BUNDLED_STDLIB / "site-packages").mkdir()
 
 
 def bundle_full(bundle: Path, site_packages: Path, mount: Path) -> None:
-    add_interpreter(bundle, ["*"])
+    add_interpreter(bundle, stdlib_files())
     packages = shutil.copytree(site_packages, bundle / BUNDLED_STDLIB / "site-packages")
     # Wheels bring some libraries of their own, and find them by relative path.
     needed = libraries_of(shared_objects(packages))
@@ -58,13 +70,14 @@ def bundle_full(bundle: Path, site_packages: Path, mount: Path) -> None:
     bind_to_mount(bundle, mount)
 
 
-def add_interpreter(bundle: Path, extension_patterns: list[str]) -> None:
+def stdlib_files() -> list[Path]:
+    sources = [path for path in STDLIB.rglob("*.py") if is_needed(path.relative_to(STDLIB).parts[0])]
+    return sorted(sources + [path for path in STDLIB.glob("lib-dynload/*.so") if is_needed(path.name)])
+
+
+def add_interpreter(bundle: Path, modules: list[Path]) -> None:
     python = Path(sys.executable).resolve()
-    extensions = [
-        path
-        for path in sorted((STDLIB / "lib-dynload").glob("*.so"))
-        if matches(path, extension_patterns) and not matches(path, NEVER_NEEDED)
-    ]
+    sources, extensions = ([path for path in modules if path.suffix == kind] for kind in (".py", ".so"))
     copy_stripped(python, bundle / "bin/python")
     for extension in extensions:
         copy_stripped(extension, bundle / BUNDLED_STDLIB / "lib-dynload" / extension.name)
@@ -74,17 +87,16 @@ def add_interpreter(bundle: Path, extension_patterns: list[str]) -> None:
     [loader] = system.glob("ld-linux*.so.*")
     shutil.copy(loader, bundle / "lib/ld.so")
     hide_locales(bundle / "lib/libc.so.6")
-    zip_stdlib(bundle / f"lib/python{sys.version_info.major}{sys.version_info.minor}.zip")
+    zip_stdlib(bundle / f"lib/python{sys.version_info.major}{sys.version_info.minor}.zip", sources)
 
 
-def zip_stdlib(target: Path) -> None:
+def zip_stdlib(target: Path, sources: list[Path]) -> None:
     """One uncompressed file of bytecode is quick to copy and quick to import from."""
     with zipfile.ZipFile(target, "w") as archive, tempfile.NamedTemporaryFile() as compiled:
-        for source in sorted(STDLIB.rglob("*.py")):
+        for source in sources:
             module = source.relative_to(STDLIB)
-            if not matches(Path(module.parts[0]), NEVER_NEEDED):
-                py_compile.compile(str(source), compiled.name, dfile=str(module), doraise=True)
-                archive.write(compiled.name, module.with_suffix(".pyc"))
+            py_compile.compile(str(source), compiled.name, dfile=str(module), doraise=True)
+            archive.write(compiled.name, module.with_suffix(".pyc"))
 
 
 def hide_locales(libc: Path) -> None:
@@ -138,8 +150,8 @@ def copy_stripped(source: Path, target: Path) -> None:
     target.chmod(0o755)
 
 
-def matches(module: Path, patterns: list[str]) -> bool:
-    return any(fnmatch(module.name.partition(".")[0], pattern) for pattern in patterns)
+def is_needed(name: str) -> bool:
+    return not any(fnmatch(name.partition(".")[0], pattern) for pattern in NEVER_NEEDED)
 
 
 def run(*command: str | Path) -> str:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from proctor.api.plan import Phase, Plan
-from proctor.benchmarks.interface import PodFolders
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.inside import paths
 
 

@@ -25,7 +25,7 @@ from proctor.benchmarks.frontier_engineering.unified import metadata, verdict
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.benchmarks.task_folder.variables import fill, names_wanted
 from proctor.errors import ProctorError
-from proctor.gateway.meter import Meter
+from proctor.gateway.usage import Meter
 from proctor.inside.accounts import find_account
 from proctor.kube import names
 from proctor.kube.metadata import Owner

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from proctor.api.catalog import Task
     from proctor.api.plan import Phase, Plan
     from proctor.api.report import Detail
-    from proctor.benchmarks.interface import PodFolders, Setup
+    from proctor.benchmarks.pod_interface import PodFolders, Setup
     from proctor.storage.store import Store
 
 # Loaded on use, since a step needs only one.

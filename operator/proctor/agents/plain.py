@@ -1,13 +1,12 @@
 """The kinds of agent that bring no program of their own: `command`, `baseline` and `replay`."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from proctor.agents import AgentAdapter
 from proctor.api.agent import Agent, LanguageModel
 from proctor.api.catalog import Task
 from proctor.api.plan import Phase, Plan
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.inside import paths
 from proctor.inside.launch import Placement, script_argv
 from proctor.storage.layout import Area
@@ -37,7 +36,7 @@ class CommandAdapter(AgentAdapter):
         if len(instruction) <= _MAX_VARIABLE_BYTES and b"\0" not in instruction:
             env["PROCTOR_INSTRUCTION"] = instruction.decode(errors="replace")
         env |= {variable.name: variable.value for variable in self._spec.env}
-        return replace(setup, command=setup.command._replace(argv=self._spec.argv, env=env))
+        return setup._replace(command=setup.command._replace(argv=self._spec.argv, env=env))
 
 
 class BaselineAdapter(AgentAdapter):
@@ -57,8 +56,7 @@ class BaselineAdapter(AgentAdapter):
         assert plan.task.solution, "a run is refused if it lacks one"
         store.get_tree(Area.SOLUTIONS, plan.task.solution, pod.tools / "solution")
         (pod.tools / "solution/solve.sh").chmod(0o755)
-        return replace(
-            setup,
+        return setup._replace(
             command=setup.command._replace(argv=script_argv("/solution/solve.sh")),
             placements=[*setup.placements, Placement(f"{paths.TOOLS}/solution", "/solution")],
         )

@@ -1,5 +1,6 @@
 """What every model shares: camelCase JSON, and the means to state validation rules for the API server."""
 
+import os
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from pydantic.alias_generators import to_camel
 GROUP = "proctor.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+PLAN_VARIABLE = "PROCTOR_PLAN"  # set in the containers of steps
 
 Json = dict[str, Any]
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
@@ -39,7 +41,8 @@ class Model(BaseModel):
 class Documented(Model):
     """A part of a resource. Its docstrings become the text of `kubectl explain`."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    # Reading them means parsing the source, for which a step has no use and no time.
+    model_config = ConfigDict(use_attribute_docstrings=PLAN_VARIABLE not in os.environ)
 
 
 Rule = tuple[str, str]

@@ -8,7 +8,6 @@ from proctor.api.formats import Format
 from proctor.api.locations import Storage
 from proctor.api.report import Stage
 
-PLAN_VARIABLE = "PROCTOR_PLAN"
 JOB_UID_VARIABLE = "PROCTOR_JOB_UID"
 
 

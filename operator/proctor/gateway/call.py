@@ -1,16 +1,21 @@
-"""An agent's request, rewritten for the endpoint.
+"""An agent's request: read within a bound on memory, and rewritten for the endpoint.
 
 Only the body's top level is parsed: as Python objects, JSON can take thirty times its own size.
 """
 
+import asyncio
 import itertools
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 
 import msgspec
+from aiohttp import web
 from msgspec import Raw
 
-from proctor.gateway.refusal import RefusalError
-from proctor.gateway.routes import CHAT, Route
+from proctor.gateway.provider import CHAT, Route
+
+MAX_BODY_BYTES = 64 << 20
+_ALL_REQUESTS_BYTES = 128 << 20
 
 MAX_FIELDS = 256
 
@@ -19,6 +24,61 @@ _PASSED_HEADERS = ("accept", "user-agent", "anthropic-version", "anthropic-beta"
 _MODEL_FIELDS = ("model", "models", "fallbacks")
 _CHECKED_FIELDS = ("background", "stream", "stream_options")
 _NULL = Raw(b"null")
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    def response(self) -> web.Response:
+        """An error in a shape that both providers' SDKs read."""
+        error = {"type": "gateway_error", "message": f"Proctor's gateway: {self}"}
+        return web.json_response({"type": "error", "error": error}, status=self.status)
+
+
+class RequestBodies:
+    """Request bodies. One that does not fit yet is left unread until it does."""
+
+    def __init__(self) -> None:
+        self._free = _ALL_REQUESTS_BYTES
+        self._freed = asyncio.Event()
+
+    @asynccontextmanager
+    async def body_of(self, request: web.BaseRequest) -> AsyncIterator[bytearray]:
+        held = MAX_BODY_BYTES if request.content_length is None else request.content_length
+        _check_size(held)
+        while held > self._free:
+            self._freed.clear()
+            await self._freed.wait()
+        self._free -= held
+        try:
+            body = await _read(request)
+            self._give_back(held - len(body))
+            held = len(body)
+            yield body
+        finally:
+            self._give_back(held)
+
+    def _give_back(self, size: int) -> None:
+        self._free += size
+        self._freed.set()
+
+
+async def _read(request: web.BaseRequest) -> bytearray:
+    body = bytearray()
+    try:
+        async for chunk in request.content.iter_any():
+            body += chunk
+            _check_size(len(body))
+    except (ConnectionError, web.RequestPayloadError) as error:
+        raise RefusalError(400, "the body did not arrive whole") from error
+    return body
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise RefusalError(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
 
 
 class Call:

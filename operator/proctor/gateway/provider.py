@@ -1,22 +1,30 @@
-"""The connection to the endpoint, with its secrets. They are read anew for each request."""
+"""The endpoint: the only requests that reach it, and its secrets, which are read anew for each request."""
 
 import functools
+import json
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import aiohttp
 
 from proctor.api.agent import Protocol
+from proctor.api.base import Json
 from proctor.api.common import SecretSource
 from proctor.api.plan import Upstream
 from proctor.errors import ProctorError
-from proctor.gateway.masking import Mask
-from proctor.gateway.routes import ROUTES, Route
 from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
+
+MASK = b"[masked]"
+
+# Servers that need no key are given words such as EMPTY, which must survive in what a model writes.
+_SHORTEST_IN_ERRORS = 4
+_SHORTEST_IN_ANSWERS = 12
 
 CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ProctorError)
 
@@ -24,6 +32,61 @@ _CHUNK = 1 << 16
 _MAX_ERROR_BYTES = 1 << 18
 _CONNECT_SECONDS = 15
 _KEEPALIVE_SECONDS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    path: str  # on the gateway
+    suffix: str  # after the endpoint's baseURL
+    probe: Json | None = None  # the gateway's own smallest request, where the route generates text
+    spends_tokens: bool = True
+
+
+_PING = [{"role": "user", "content": "ping"}]
+
+# Reasoning models refuse `max_tokens` in a chat, and Responses refuses a limit under 16.
+CHAT = Route("/v1/chat/completions", "/chat/completions", {"messages": _PING, "max_completion_tokens": 16})
+RESPONSES = Route("/v1/responses", "/responses", {"input": _PING, "max_output_tokens": 16, "store": False})
+COMPACT = Route("/v1/responses/compact", "/responses/compact")  # Codex calls it once its context is full
+MESSAGES = Route("/v1/messages", "/v1/messages", {"messages": _PING, "max_tokens": 16})
+COUNT_TOKENS = Route("/v1/messages/count_tokens", "/v1/messages/count_tokens", spends_tokens=False)
+
+ROUTES = {Protocol.OPENAI: (CHAT, RESPONSES, COMPACT), Protocol.ANTHROPIC: (MESSAGES, COUNT_TOKENS)}
+
+
+class Mask:
+    """Hides secrets that an endpoint echoes."""
+
+    def __init__(self) -> None:
+        self._secrets: set[str] = set()
+        self._spellings: list[bytes] = []
+
+    def add(self, secret: str) -> None:
+        """Secrets are never forgotten, since a request made before a rotation may be answered after it."""
+        if secret in self._secrets:
+            return
+        self._secrets.add(secret)
+        spellings = set(self._spellings)
+        for value in (secret, secret.rpartition(" ")[2]):  # a header may hold "Bearer TOKEN"
+            escaped = json.dumps(value)[1:-1]
+            forms = (value, escaped, escaped.replace("/", r"\/"), quote(value, safe=""))
+            spellings.update(form.encode() for form in forms)
+        self._spellings = sorted(spellings, key=len, reverse=True)
+
+    def answer(self, data: bytes) -> bytes:
+        return self._hide(data, _SHORTEST_IN_ANSWERS)
+
+    def error(self, data: bytes) -> bytes:
+        return self._hide(data, _SHORTEST_IN_ERRORS)
+
+    def text(self, text: str) -> str:
+        return self.error(text.encode(errors="replace")).decode()
+
+    def _hide(self, data: bytes, shortest: int) -> bytes:
+        for spelling in self._spellings:
+            if len(spelling) >= shortest:
+                data = data.replace(spelling, MASK)
+        return data
 
 
 class Provider:

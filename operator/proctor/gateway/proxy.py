@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 
-from proctor.gateway.account import Account
-from proctor.gateway.call import Call
-from proctor.gateway.health import Health, Patience
-from proctor.gateway.memory import Answers, Requests
-from proctor.gateway.meter import Meter
-from proctor.gateway.probe import State, describe_failure, is_model_answer, state_of_error
-from proctor.gateway.provider import CONNECTION_ERRORS, Provider
-from proctor.gateway.refusal import RefusalError
-from proctor.gateway.relay import Relay, passed_headers
-from proctor.gateway.routes import Route
+from proctor.gateway.call import Call, RefusalError, RequestBodies
+from proctor.gateway.health import (
+    EndpointState,
+    GatewayTimeouts,
+    Health,
+    describe_failure,
+    is_model_answer,
+    state_of_error,
+)
+from proctor.gateway.provider import CONNECTION_ERRORS, Provider, Route
+from proctor.gateway.relay import AnswerBuffers, Relay, passed_headers
+from proctor.gateway.usage import LedgerFile, Meter
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +28,20 @@ MAX_SENDS = 3
 
 @dataclass(frozen=True)
 class _Failure:
-    state: State
+    state: EndpointState
     response: web.Response
 
 
 class Proxy:
-    def __init__(self, provider: Provider, account: Account, health: Health, patience: Patience) -> None:
+    def __init__(
+        self, provider: Provider, ledger: LedgerFile, health: Health, timeouts: GatewayTimeouts
+    ) -> None:
         self._provider = provider
-        self._account = account
+        self._ledger = ledger
         self._health = health
-        self._patience = patience
-        self._requests = Requests()
-        self._answers = Answers()
+        self._timeouts = timeouts
+        self._requests = RequestBodies()
+        self._answers = AnswerBuffers()
         self._in_flight: set[asyncio.Task[web.StreamResponse]] = set()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -73,16 +77,16 @@ class Proxy:
         raise RefusalError(404, f"only POST to {paths} is served")
 
     def _refuse_if_closed(self) -> None:
-        if self._account.outage:
-            raise RefusalError(503, self._account.outage.message)
-        if self._account.budget_spent:
+        if self._ledger.outage:
+            raise RefusalError(503, self._ledger.outage.message)
+        if self._ledger.budget_spent:
             raise RefusalError(402, "the task's token budget is spent")
 
     async def _forward(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
         self._refuse_if_closed()
         meter = Meter(call.size, call.route.spends_tokens)
-        relay = Relay(request, meter, self._provider.mask, self._answers, self._patience.reader)
-        with self._account.charging(meter):
+        relay = Relay(request, meter, self._provider.mask, self._answers, self._timeouts.reader)
+        with self._ledger.charging(meter):
             if failure := await self._send_patiently(call, relay):
                 log.info("%s failed with status %d", call.route.path, failure.response.status)
                 meter.failed, meter.spends_tokens = True, meter.spends_tokens and relay.answered
@@ -96,13 +100,17 @@ class Proxy:
         """Holds the request through a blip, so that an agent that never retries is not scored on it."""
         for sends_left in reversed(range(MAX_SENDS)):
             failure = await self._send(call, relay)
-            if not failure or failure.state is State.ALIVE or relay.started:
+            if not failure or failure.state is EndpointState.ALIVE or relay.started:
                 break
             was_down = await self._health.suspect()
-            if self._account.outage or not sends_left or (failure.state is State.NOT_FOUND and not was_down):
+            if (
+                self._ledger.outage
+                or not sends_left
+                or (failure.state is EndpointState.NOT_FOUND and not was_down)
+            ):
                 break
-            await asyncio.sleep(self._patience.pause)
-            if relay.agent_is_gone or self._account.budget_spent:
+            await asyncio.sleep(self._timeouts.pause)
+            if relay.agent_is_gone or self._ledger.budget_spent:
                 break
         return failure
 
@@ -116,9 +124,9 @@ class Proxy:
                     body = await self._provider.masked_body(answer)
         except CONNECTION_ERRORS as error:
             message = describe_failure(self._provider, call.route, error)
-            return _Failure(State.FAILING, RefusalError(502, message).response())
+            return _Failure(EndpointState.FAILING, RefusalError(502, message).response())
         except RefusalError as too_large:
-            return _Failure(State.ALIVE, too_large.response())
+            return _Failure(EndpointState.ALIVE, too_large.response())
         if call.added_options and answer.status in (400, 422) and b"stream_options" in body:
             call.stop_asking_for_usage()
             return await self._send(call, relay)
@@ -131,4 +139,4 @@ class Proxy:
 
     def _note_progress(self, route: Route) -> None:
         self._health.heard_from(route)
-        self._account.save_progress()
+        self._ledger.save_progress()

@@ -1,14 +1,17 @@
 """Passing one good answer on to the agent: counted, masked, and a stream line by line."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import aiohttp
 from aiohttp import web
 
-from proctor.gateway.masking import Mask
-from proctor.gateway.memory import Answers
-from proctor.gateway.meter import Meter
+from proctor.gateway.call import RefusalError
+from proctor.gateway.provider import Mask
+from proctor.gateway.usage import Meter
+
+_ALL_ANSWERS_BYTES = 48 << 20
 
 _CHUNK = 1 << 16
 _PASSED_HEADERS = (
@@ -22,6 +25,27 @@ _PASSED_HEADERS = (
 )
 
 
+class AnswerBuffers:
+    """Answers on their way to the agent. These cannot wait for each other, so one too many is refused."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[int, bytearray] = {}
+
+    @contextmanager
+    def buffer(self) -> Iterator[bytearray]:
+        buffer = bytearray()
+        self._buffers[id(buffer)] = buffer
+        try:
+            yield buffer
+        finally:
+            del self._buffers[id(buffer)]
+
+    def append(self, buffer: bytearray, chunk: bytes) -> None:
+        buffer += chunk
+        if sum(map(len, self._buffers.values())) > _ALL_ANSWERS_BYTES:
+            raise RefusalError(502, f"the answers in flight are larger than {_ALL_ANSWERS_BYTES >> 20} MiB")
+
+
 def passed_headers(answer: aiohttp.ClientResponse, mask: Mask) -> dict[str, str]:
     headers = answer.headers.items()
     return {name: mask.text(value) for name, value in headers if name.lower().startswith(_PASSED_HEADERS)}
@@ -31,7 +55,7 @@ class Relay:
     """Reads to the end even if the agent hangs up or stops reading, because the count comes last."""
 
     def __init__(
-        self, request: web.BaseRequest, meter: Meter, mask: Mask, answers: Answers, write_seconds: float
+        self, request: web.BaseRequest, meter: Meter, mask: Mask, answers: AnswerBuffers, write_seconds: float
     ) -> None:
         self.response = web.StreamResponse()
         self.answered = False  # by the endpoint, which has thus spent tokens

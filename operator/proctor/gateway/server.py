@@ -11,10 +11,10 @@ from pathlib import Path
 from aiohttp import web
 
 from proctor.api.plan import Upstream
-from proctor.gateway.account import Account
-from proctor.gateway.health import Health, Patience
+from proctor.gateway.health import GatewayTimeouts, Health
 from proctor.gateway.provider import Provider
 from proctor.gateway.proxy import MAX_PARALLEL_REQUESTS, Proxy
+from proctor.gateway.usage import LedgerFile
 from proctor.inside import paths
 
 # An agent that could use up the gateway's file descriptors could make its probes fail.
@@ -37,7 +37,9 @@ async def _serve(upstreams: list[Upstream | None]) -> None:
             continue
         state.mkdir(exist_ok=True)
         port, secrets = paths.GATEWAY_PORT, paths.SECRETS
-        async with listening(upstream, port, state, secrets, Patience()) if upstream else nullcontext():
+        async with (
+            listening(upstream, port, state, secrets, GatewayTimeouts()) if upstream else nullcontext()
+        ):
             if number == len(upstreams) - 1:
                 await terminated.wait()
             while not (terminated.is_set() or os.path.lexists(paths.phase_ending(number))):
@@ -49,20 +51,20 @@ async def _serve(upstreams: list[Upstream | None]) -> None:
 
 @asynccontextmanager
 async def listening(
-    upstream: Upstream, port: int, state: Path, secrets: Path, patience: Patience
+    upstream: Upstream, port: int, state: Path, secrets: Path, timeouts: GatewayTimeouts
 ) -> AsyncIterator[int]:
     """Runs the gateway, and yields its port. The ledger appears once that is open."""
     async with aclosing(Provider(upstream, secrets)) as provider:
-        account = Account(state, upstream.token_budget)
-        health = Health(provider, account, patience)
-        proxy = Proxy(provider, account, health, patience)
+        ledger = LedgerFile(state, upstream.token_budget)
+        health = Health(provider, ledger, timeouts)
+        proxy = Proxy(provider, ledger, health, timeouts)
         http = web.Server(proxy.handle, access_log=None, auto_decompress=False, read_bufsize=1 << 16)
 
         def connection() -> asyncio.Protocol:
             return http() if len(http.connections) < MAX_CONNECTIONS else _HangUp()
 
         listener = await asyncio.get_running_loop().create_server(connection, "127.0.0.1", port)
-        account.save()
+        ledger.save()
         try:
             yield listener.sockets[0].getsockname()[1]
         finally:

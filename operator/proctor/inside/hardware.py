@@ -1,8 +1,6 @@
 """What machine this is, and whether its GPU works."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 _GKE_DRIVER = "/usr/local/nvidia"  # GKE mounts the driver's tools here, and puts them on no path
@@ -14,10 +12,9 @@ class GpuError(Exception):
 
 
 def cpu_model() -> str:
-    fields = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    return next(
-        (value.strip() for key, _, value in fields if key.strip() == "model name"), os.uname().machine
-    )
+    with Path("/proc/cpuinfo").open() as lines:
+        names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+        return next(names, os.uname().machine)
 
 
 def check_gpus(count: int, whole: bool) -> dict[str, str]:
@@ -35,6 +32,9 @@ def check_gpus(count: int, whole: bool) -> dict[str, str]:
 
 
 def _ask_driver() -> str:
+    import shutil
+    import subprocess
+
     program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=f"{_GKE_DRIVER}/bin")
     if not program:
         raise GpuError("nvidia-smi is not in the container; check the chart's gpu.runtimeClassName")

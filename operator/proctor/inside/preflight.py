@@ -1,13 +1,12 @@
 """The `preflight` container: proves, before any agent runs, that this image works on this node.
 
 It runs as the image's own user, and so is also how Proctor learns who that is.
+Modules that few tasks need are imported on use.
 """
 
 import json
 import os
-import shutil
 import signal
-import subprocess
 import sys
 from collections import deque
 from pathlib import Path
@@ -62,6 +61,8 @@ def _note_account(command: Command) -> None:
 def _seed_submission(folder: str | None) -> None:
     # In the task container the submission's volume hides what the image has there.
     if folder and os.path.lexists(folder):
+        import shutil
+
         for entry in Path(folder).iterdir():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.copytree(entry, paths.SUBMISSION / entry.name, symlinks=True, dirs_exist_ok=True)
@@ -72,6 +73,8 @@ def _seed_submission(folder: str | None) -> None:
 def _run_check(check: Command) -> None:
     if not check.argv:
         return
+    import subprocess
+
     last_lines: deque[str] = deque(maxlen=20)
     with subprocess.Popen(
         check.argv,
@@ -99,4 +102,4 @@ def _fail(reason: str, error: Exception, facts: dict[str, str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os._exit(main())  # all is written, and Python's own clean-up is slow

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from proctor.api import labels
-from proctor.api.base import Json
+from proctor.api.base import PLAN_VARIABLE, Json
 from proctor.api.common import secret_keys
 from proctor.api.locations import Storage
-from proctor.api.plan import JOB_UID_VARIABLE, PLAN_VARIABLE
+from proctor.api.plan import JOB_UID_VARIABLE
 from proctor.inside import paths
 from proctor.kube.names import volume_name
 from proctor.kube.pods import JOB_UID_LABEL

@@ -4,12 +4,12 @@ import gc
 import os
 import signal
 import sys
-import traceback
 from importlib import import_module
+from types import ModuleType
 
 
 def main(step: str) -> int:
-    from proctor.api.plan import PLAN_VARIABLE
+    from proctor.api.base import PLAN_VARIABLE
     from proctor.api.report import Outcome, Report
     from proctor.errors import ProctorError
     from proctor.inside import paths
@@ -21,7 +21,7 @@ def main(step: str) -> int:
     except ProctorError as error:
         report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=error.reason, message=error.message)
     except Exception as error:
-        traceback.print_exc()
+        sys.excepthook(*sys.exc_info())
         message = f"{step} failed: {type(error).__name__}: {error}"
         report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=Reason.START_FAILED, message=message)
     print(f"{report.reason}: {report.message}" if report.message else report.reason, flush=True)
@@ -31,8 +31,9 @@ def main(step: str) -> int:
 
 
 if __name__ == "__main__":
-    # Sweeping the imported modules, as they load and again at exit, would take a quarter of a step's CPU.
+    # Most of a step's time goes on starting and ending Python. So it does not sweep modules as they load,
+    # search every installed package for pydantic's plug-ins, or take its modules apart at the end.
     gc.set_threshold(200_000)
-    status = main(sys.argv[1])
-    gc.freeze()
-    sys.exit(status)
+    no_plugins = sys.modules["pydantic.plugin._loader"] = ModuleType("no_plugins")
+    vars(no_plugins)["get_plugins"] = tuple
+    os._exit(main(sys.argv[1]))

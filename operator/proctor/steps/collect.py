@@ -12,7 +12,7 @@ from proctor.api.base import Json
 from proctor.api.ledger import Ledger
 from proctor.api.plan import JOB_UID_VARIABLE, Plan
 from proctor.api.report import Outcome, Report, Usage
-from proctor.benchmarks.interface import PodFolders
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.reasons import Reason

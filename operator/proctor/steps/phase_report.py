@@ -10,7 +10,7 @@ from proctor import agents, benchmarks
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Phase, Plan
 from proctor.api.report import Outcome, Report, Stage
-from proctor.benchmarks.interface import PodFolders
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Ending

@@ -5,7 +5,7 @@ import time
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Report
 from proctor.errors import ProctorError
-from proctor.gateway.recovery import await_recovery
+from proctor.gateway.health import await_recovery
 from proctor.reasons import Reason
 from proctor.storage.store import Store
 

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
 from proctor.api.plan import Phase, Plan, Upstream
 from proctor.api.report import Report, Stage
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Launch, Placement
@@ -54,7 +53,7 @@ def _set_up(plan: Plan, phase: Phase, pod: PodFolders, store: Store) -> Setup:
     setup = benchmarks.solver(plan.format).stage(plan, pod, store)
     if phase.upstream:
         env = setup.command.env | _gateway_variables(phase.upstream)
-        setup = replace(setup, command=setup.command._replace(env=env))
+        setup = setup._replace(command=setup.command._replace(env=env))
     return agents.adapter(plan.agent).stage(plan, phase, pod, store, setup)
 
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from io import BufferedIOBase
 from pathlib import Path
@@ -129,5 +128,11 @@ class Store:
 
 
 def _for_each(names: list[str], copy: Callable[[str], None]) -> None:
+    if len(names) < _PARALLEL_COPIES:  # threads would take longer to import than they save
+        for name in names:
+            copy(name)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(_PARALLEL_COPIES) as pool:
         list(pool.map(copy, names))

@@ -10,9 +10,9 @@ import stat
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
@@ -25,8 +25,7 @@ _MAX_STORED_NAME_BYTES = 512  # half of an S3 key
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.ENAMETOOLONG)
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     bytes: int
     entries: int
 
@@ -36,8 +35,7 @@ class LimitError(ProctorError):
         super().__init__(Reason.LIMIT_EXCEEDED, message)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     path: Path
     name: str  # from the root of the walk
     mode: int
@@ -162,7 +160,7 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
     room = limits.bytes
     for file in sorted(files, key=lambda file: file.size):  # so that large logs leave room for a verdict
         size = min(file.size, max_file_bytes, room)
-        copy_entries(source, [replace(file, size=size)], target)
+        copy_entries(source, [file._replace(size=size)], target)
         room -= size
         if size < file.size:
             losses.append(f"{file.name!a}: cut from {file.size:,} to {size:,} bytes")

@@ -11,16 +11,16 @@ from aiohttp.test_utils import RawTestServer
 
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Upstream
-from proctor.gateway.health import Patience
+from proctor.gateway.health import GatewayTimeouts
 from proctor.gateway.server import listening
 from tests.support.model import ScriptedModel
 
-QUICK = Patience(failure=30, silence=30, pause=0.02, probe=10, last_probe=5, reader=10)
+QUICK = GatewayTimeouts(failure=30, silence=30, pause=0.02, probe=10, last_probe=5, reader=10)
 
 
 class Bench:
     key = "sk-made-up/key-0123456789"
-    patience = QUICK
+    timeouts = QUICK
 
     def __init__(self, folder, model, client, stack):
         self.state, self.secrets = folder / "phase-0", folder / "secrets"
@@ -42,9 +42,9 @@ class Bench:
         } | endpoint
         return Upstream(endpoint=endpoint, protocol=protocol, model="the-model", token_budget=budget)
 
-    async def start(self, protocol="OpenAI", patience=None, **settings):
-        upstream, patience = self.upstream(protocol, **settings), replace(self.patience, **(patience or {}))
-        gateway = listening(upstream, 0, self.state, self.secrets, patience)
+    async def start(self, protocol="OpenAI", timeouts=None, **settings):
+        upstream, timeouts = self.upstream(protocol, **settings), replace(self.timeouts, **(timeouts or {}))
+        gateway = listening(upstream, 0, self.state, self.secrets, timeouts)
         self.port = await self._gateway.enter_async_context(gateway)
 
     async def stop(self):

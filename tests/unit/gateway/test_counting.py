@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from proctor.api.report import Usage
-from proctor.gateway.meter import Meter
+from proctor.gateway.usage import Meter
 from tests.support.model import ScriptedModel
 
 ROUTES = [("OpenAI", "/v1/chat/completions"), ("OpenAI", "/v1/responses"), ("Anthropic", "/v1/messages")]
@@ -118,7 +118,7 @@ async def test_hanging_up_before_the_count_does_not_escape_it(bench):
 async def test_ceasing_to_read_does_not_escape_the_count(bench):
     filler = [b": " + b"x" * 1_000_000 + b"\n"] * 30
     url = await bench.streaming_endpoint(*filler, USAGE_CHUNK)
-    await bench.start(budget=1000, url=url, patience={"reader": 0.1})
+    await bench.start(budget=1000, url=url, timeouts={"reader": 0.1})
     async with bench.client.post(bench.url(), json={"stream": True}):
         await bench.until(lambda: bench.stopped)
     assert bench.ledger.usage.output_tokens == 300

@@ -9,9 +9,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from proctor.gateway import memory, server
-from proctor.gateway.provider import Provider
-from proctor.gateway.routes import CHAT
+from proctor.gateway import call, relay, server
+from proctor.gateway.provider import CHAT, Provider
 
 
 async def test_the_endpoint_gets_the_configured_key_model_and_headers_and_none_of_the_agents(bench):
@@ -102,8 +101,8 @@ async def test_a_body_that_cannot_be_rewritten_or_counted_is_refused(bench, body
 
 @pytest.mark.parametrize("chunked", [None, True])
 async def test_an_oversized_body_is_refused_and_its_memory_freed(bench, monkeypatch, chunked):
-    monkeypatch.setattr(memory, "MAX_BODY_BYTES", 1000)
-    monkeypatch.setattr(memory, "_ALL_REQUESTS_BYTES", 1000)
+    monkeypatch.setattr(call, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(call, "_ALL_REQUESTS_BYTES", 1000)
     await bench.start()
     async with bench.client.post(bench.url(), data=io.BytesIO(b" " * 1001), chunked=chunked) as response:
         assert response.status == 413
@@ -111,7 +110,7 @@ async def test_an_oversized_body_is_refused_and_its_memory_freed(bench, monkeypa
 
 
 async def test_an_oversized_answer_is_refused_and_still_charged(bench, monkeypatch):
-    monkeypatch.setattr(memory, "_ALL_ANSWERS_BYTES", 1000)
+    monkeypatch.setattr(relay, "_ALL_ANSWERS_BYTES", 1000)
     bench.model.play(["long " * 1000])
     await bench.start()
     assert (await bench.ask()).status == 502
@@ -131,7 +130,7 @@ async def test_a_redirect_is_neither_followed_nor_shown(bench):
     async def redirect(request, _):
         return web.Response(status=307, headers={"Location": bench.model.url + request.path})
 
-    await bench.start(url=await bench.endpoint(redirect), patience={"failure": 0.1})
+    await bench.start(url=await bench.endpoint(redirect), timeouts={"failure": 0.1})
     response = await bench.ask()
     assert (response.status, response.headers.get("Location")) == (502, None)
     assert not bench.model.requests + bench.model.probes

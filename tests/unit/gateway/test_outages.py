@@ -13,15 +13,14 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from proctor.gateway.health import Patience
-from proctor.gateway.recovery import probe_until_alive
+from proctor.gateway.health import GatewayTimeouts, probe_until_alive
 
 ENDLESS = {"failure": 600}
 
 
 @pytest.fixture(autouse=True)
 def quick_to_give_up(bench):
-    bench.patience = replace(bench.patience, failure=0.5)
+    bench.timeouts = replace(bench.timeouts, failure=0.5)
 
 
 def is_probe(body):
@@ -32,7 +31,7 @@ def is_probe(body):
 async def test_a_rejected_key_is_an_outage_at_once_and_is_never_shown(bench, caplog, protocol, path):
     caplog.set_level(logging.INFO)
     bench.model.key = "another"
-    await bench.start(protocol, patience=ENDLESS)
+    await bench.start(protocol, timeouts=ENDLESS)
 
     response = await bench.ask(path)
 
@@ -116,7 +115,7 @@ async def test_a_key_of_two_lines_is_named_as_the_cause(bench):
 
 async def test_a_blip_is_ridden_out_unseen_by_the_agent(bench):
     bench.model.status = 503
-    await bench.start(patience=ENDLESS)
+    await bench.start(timeouts=ENDLESS)
     asking = asyncio.create_task(bench.ask())
     await bench.until(lambda: len(bench.model.probes) > 6)
     bench.model.status = None
@@ -145,7 +144,7 @@ async def test_a_stream_that_breaks_before_its_first_line_is_asked_for_again(ben
 @pytest.mark.parametrize("status", [307, 400, 401, 402, 403, 404, 413, 429, 500, 503])
 async def test_no_error_that_the_agent_provokes_is_an_outage(bench, status):
     bench.model.play([{"status": status, "text": "insufficient_quota, invalid API key"}])
-    await bench.start(patience={"failure": 0.001})
+    await bench.start(timeouts={"failure": 0.001})
     marked = {"user-agent": "marked", "openai-beta": "marked"}
 
     responses = await asyncio.gather(*(bench.ask(headers=marked, user="marked") for _ in range(4)))
@@ -192,8 +191,8 @@ async def test_a_server_that_is_only_busy_with_the_agent_is_no_outage(bench):
             await asyncio.Event().wait()
         return web.json_response({})
 
-    patience = {"failure": 0.05, "probe": 0.05, "last_probe": 0.05}
-    await bench.start(url=await bench.endpoint(one_slot), patience=patience)
+    timeouts = {"failure": 0.05, "probe": 0.05, "last_probe": 0.05}
+    await bench.start(url=await bench.endpoint(one_slot), timeouts=timeouts)
     await bench.ask()
     asking = asyncio.create_task(bench.ask(long=True))
     await bench.until(lambda: len(probes) > 3)
@@ -206,8 +205,8 @@ async def test_an_endpoint_that_hangs_is_an_outage(bench):
     async def hang(*_):
         await asyncio.Event().wait()
 
-    patience = {"failure": 0.05, "probe": 0.05, "silence": 0.2}
-    await bench.start(url=await bench.endpoint(hang), patience=patience)
+    timeouts = {"failure": 0.05, "probe": 0.05, "silence": 0.2}
+    await bench.start(url=await bench.endpoint(hang), timeouts=timeouts)
     asking = asyncio.create_task(bench.ask())
     await bench.until(lambda: bench.stopped)
     asking.cancel()
@@ -217,7 +216,7 @@ async def test_an_endpoint_that_hangs_is_an_outage(bench):
 @pytest.mark.parametrize(("last_status", "is_outage"), [(503, True), (None, False)])
 async def test_stopping_settles_an_open_suspicion(bench, last_status, is_outage):
     bench.model.status = 503
-    await bench.start(patience=ENDLESS | {"pause": 600})
+    await bench.start(timeouts=ENDLESS | {"pause": 600})
     asking = asyncio.create_task(bench.ask())
     await bench.until(lambda: len(bench.model.probes) == 2)
     asking.cancel()
@@ -235,7 +234,7 @@ async def test_quitting_during_a_slow_probe_earns_no_outage(bench):
             await asyncio.Event().wait()
         return web.Response(status=500)
 
-    await bench.start(url=await bench.endpoint(slow), patience={"last_probe": 0.05})
+    await bench.start(url=await bench.endpoint(slow), timeouts={"last_probe": 0.05})
     asking = asyncio.create_task(bench.ask())
     await probed.wait()
     asking.cancel()
@@ -276,7 +275,7 @@ async def test_a_private_authority_is_trusted_only_when_named(bench, private_end
 async def test_recovery_comes_once_the_authority_is_mended(bench, private_endpoint, capsys):
     url, pem = private_endpoint
     upstream = bench.upstream(url=url, caFrom=bench.secret("ca", "nonsense"))
-    waiting = asyncio.create_task(probe_until_alive(upstream, bench.secrets, Patience(pause=0.01)))
+    waiting = asyncio.create_task(probe_until_alive(upstream, bench.secrets, GatewayTimeouts(pause=0.01)))
     await bench.until(lambda: "caFrom holds no PEM certificate" in capsys.readouterr().out)
     bench.secret("ca", pem)
     await waiting

@@ -13,7 +13,7 @@ from aiohttp.test_utils import RawTestServer
 
 PROGRAM = """
 from pathlib import Path
-from proctor.gateway.recovery import await_recovery
+from proctor.gateway.health import await_recovery
 from proctor.gateway.server import serve
 from proctor.inside import paths
 from proctor.api.plan import Upstream

@@ -5,9 +5,9 @@ import pytest
 from hack.testbed.catalogs import task
 from proctor.agents import adapter
 from proctor.agents.harbor.driver import main as driver
-from proctor.agents.harbor.driver.settings import Settings
+from proctor.agents.harbor.driver.settings import HarborSettings
 from proctor.api.plan import Plan
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside.launch import UNFIT_STATUS, Command
 from tests.support.harbor_tasks import CLAIM
@@ -35,14 +35,14 @@ def staged(tools, agent, protocol="OpenAI"):
 
 
 def test_web_search_stays_off_beside_other_options_until_it_is_asked_for(tmp_path):
-    claude = Settings.read(
+    claude = HarborSettings.read(
         staged(tmp_path / "a", {"name": "claude-code", "kwargs": {"max_turns": 5}}, "Anthropic")
     )
     assert (claude.model, claude.kwargs) == (
         "org/m",
         {"disallowed_tools": "WebSearch WebFetch", "max_turns": 5},
     )
-    codex = Settings.read(
+    codex = HarborSettings.read(
         staged(tmp_path / "b", {"name": "codex", "version": "1.2", "kwargs": {"web_search": "live"}})
     )
     assert (codex.model, codex.kwargs) == ("openai/org/m", {"web_search": "live", "version": "1.2"})

@@ -6,7 +6,7 @@ import pytest
 
 from proctor.api.plan import Plan
 from proctor.benchmarks.harbor import solve, verify
-from proctor.benchmarks.interface import PodFolders
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside.files import save_artifacts
 from proctor.inside.launch import Artifact, Ending
@@ -18,8 +18,8 @@ EXITED = Ending("Exited", 1)
 
 @pytest.fixture
 def pod(tmp_path):
-    folders = PodFolders(**{name: tmp_path / name for name in vars(PodFolders())})
-    for folder in vars(folders).values():
+    folders = PodFolders(**{name: tmp_path / name for name in PodFolders._fields})
+    for folder in folders:
         folder.mkdir()
     (folders.logs / "verifier").mkdir()
     return folders

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from hack.testbed.catalogs import task
 from hack.testbed.suites import write_files
-from proctor.api.plan import PLAN_VARIABLE
+from proctor.api.base import PLAN_VARIABLE
 from proctor.api.report import Report, Stage
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.run.job_outcome import job_outcome

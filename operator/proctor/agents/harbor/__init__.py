@@ -9,13 +9,13 @@ from pydantic import Field, ValidationError
 
 from proctor import inside
 from proctor.agents import AgentAdapter
-from proctor.agents.harbor.driver.settings import SUMMARY_FILE, Settings
+from proctor.agents.harbor.driver.settings import SUMMARY_FILE, HarborSettings
 from proctor.api.agent import Agent, LanguageModel, Protocol
 from proctor.api.base import Model
 from proctor.api.catalog import Task
 from proctor.api.plan import Phase, Plan, Upstream
 from proctor.api.report import Detail
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Command
@@ -71,7 +71,7 @@ class HarborAdapter(AgentAdapter):
         ):
             shutil.copytree(source, home / target, ignore=shutil.ignore_patterns("__pycache__"))
         (home / "__main__.py").write_text(_MAIN)
-        Settings(
+        HarborSettings(
             name=agent.name,
             model=_model_name(agent.name, phase.upstream),
             kwargs=_DEFAULTS.get(agent.name, {})
@@ -84,8 +84,7 @@ class HarborAdapter(AgentAdapter):
             offline=plan.task.solve.offline,
         ).write(home / "settings.json")
         driver = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-B", "-u", "-X", "utf8", str(home)]
-        return replace(
-            setup,
+        return setup._replace(
             command=setup.command._replace(
                 argv=[*driver, "run"], switches_user=True, overhead_seconds=self.overhead_seconds
             ),

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from proctor.agents import AgentAdapter
-from proctor.agents.open_evolve.driver.settings import CHECKPOINT, Settings
+from proctor.agents.open_evolve.driver.settings import CHECKPOINT, EvolutionSettings
 from proctor.agents.open_evolve.parameters import model_settings
 from proctor.agents.open_evolve.summary import FOLDER, summarize
 from proctor.api.agent import Agent, LanguageModel, Protocol
 from proctor.api.catalog import Task
 from proctor.api.plan import Phase, Plan
 from proctor.api.report import Detail
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.reasons import Reason
@@ -54,7 +54,7 @@ class OpenEvolveAdapter(AgentAdapter):
         driver = Path(__file__).with_name("driver")
         shutil.copytree(driver, home / "driver", ignore=shutil.ignore_patterns("__pycache__"))
         (home / "__main__.py").write_text(_MAIN)
-        Settings(
+        EvolutionSettings(
             iterations=agent.iterations,
             max_code_length=agent.max_code_length,
             program=setup.program.path,
@@ -65,7 +65,7 @@ class OpenEvolveAdapter(AgentAdapter):
             output=str(paths.LOGS / FOLDER),
         ).write(home / "settings.json")
         argv = [str(paths.AGENT_RUNTIME / "bin/python"), "-I", "-u", "-X", "utf8", str(home)]
-        return replace(setup, command=setup.command._replace(argv=argv))
+        return setup._replace(command=setup.command._replace(argv=argv))
 
     def describe(self, pod: PodFolders) -> dict[str, Detail]:
         return summarize(pod.logs) if self._spec.iterations else {"iterations": 0}

@@ -3,7 +3,7 @@
 from proctor.api.plan import Plan
 from proctor.api.report import Detail
 from proctor.benchmarks.frontier_challenge.details import TaskDetails
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.inside.launch import UNFIT_STATUS, Command
 from proctor.storage.store import Store

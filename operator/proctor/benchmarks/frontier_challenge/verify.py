@@ -8,7 +8,7 @@ from proctor.benchmarks.frontier_challenge.diagnostics import clean_diagnostics,
 from proctor.benchmarks.frontier_challenge.judge import judge_variables
 from proctor.benchmarks.frontier_challenge.scoring import TrialState
 from proctor.benchmarks.frontier_challenge.verdict import OBJECT_RULE, REWARD_FILE, read_verdict
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.benchmarks.task_folder.variables import fill

@@ -9,7 +9,7 @@ from proctor.api.report import Detail
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.unified import verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
-from proctor.benchmarks.interface import PodFolders, Program, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Program, Setup
 from proctor.inside import paths
 from proctor.inside.launch import Command
 from proctor.storage.store import Store

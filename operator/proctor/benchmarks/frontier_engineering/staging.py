@@ -9,7 +9,7 @@ from proctor.api.plan import Plan
 from proctor.benchmarks.frontier_engineering.details import Details
 from proctor.benchmarks.frontier_engineering.unified.metadata import read_metadata
 from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
-from proctor.benchmarks.interface import PodFolders
+from proctor.benchmarks.pod_interface import PodFolders
 from proctor.inside import paths
 from proctor.storage.layout import Area
 from proctor.storage.store import Store

@@ -9,7 +9,7 @@ from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.details import VERIFIER_MARGIN_SECONDS
 from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.inside.launch import Command, Ending
 from proctor.reasons import Reason
 from proctor.storage.store import Store

@@ -3,7 +3,7 @@
 import posixpath
 from pathlib import Path
 
-from proctor.benchmarks.harbor.details import Container, TaskDetails
+from proctor.benchmarks.harbor.details import ContainerConfig, HarborDetails
 from proctor.benchmarks.harbor.verifiers import Tests
 from proctor.benchmarks.task_folder import dockerfile
 from proctor.benchmarks.task_folder.config import EnvironmentTable, TaskConfig
@@ -13,7 +13,7 @@ from proctor.benchmarks.task_folder.files import read_text
 
 def details_of(
     folder: Path, config: TaskConfig, environment: Environment, tests: Tests, shared: bool
-) -> TaskDetails:
+) -> HarborDetails:
     table = config.environment
     container = _container(table, folder / "environment", environment)
     apart = None
@@ -22,7 +22,7 @@ def details_of(
     elif config.verifier.environment and not shared:
         apart = _container(config.verifier.environment, folder / "environment", environment)
     options = {"mcp_servers": table.mcp_servers, "skills_dir": table.skills_dir}
-    return TaskDetails(
+    return HarborDetails(
         container=container,
         verifier_container=apart,
         agent_user=config.agent.user,
@@ -39,9 +39,9 @@ def details_of(
     )
 
 
-def _container(table: EnvironmentTable, context: Path, environment: Environment) -> Container:
+def _container(table: EnvironmentTable, context: Path, environment: Environment) -> ContainerConfig:
     recipe = context / "Dockerfile"
-    return Container(
+    return ContainerConfig(
         workdir=table.workdir or environment.workdir,
         image_env=environment.env,
         env=table.env,

@@ -13,7 +13,7 @@ _IDLE = ["sh", "-c", "sleep infinity"]  # the command that Harbor gives every co
 _IN_SHELL = 'if command -v bash >/dev/null; then exec bash -c "$0"; else exec sh -c "$0"; fi'
 
 
-class Container(Model):
+class ContainerConfig(Model):
     workdir: str | None = None
     image_env: dict[str, str] = {}  # the Dockerfile's, for a stand-in image
     env: dict[str, str] = {}  # with its templates unfilled, as in every env table here
@@ -43,9 +43,9 @@ class Container(Model):
         return math.ceil(table.start_period_sec + (table.retries + 1) * one_try)
 
 
-class TaskDetails(Model):
-    container: Container = Container()
-    verifier_container: Container | None = None  # for a verifier that has a container of its own
+class HarborDetails(Model):
+    container: ContainerConfig = ContainerConfig()
+    verifier_container: ContainerConfig | None = None  # for a verifier that has a container of its own
     agent_user: str | None = None
     verifier_user: str | None = None
     verifier_env: dict[str, str] = {}

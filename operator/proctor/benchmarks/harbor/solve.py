@@ -4,9 +4,9 @@ from pathlib import PurePosixPath
 
 from proctor.api.plan import Plan
 from proctor.api.report import Detail
-from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, TaskDetails
+from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, HarborDetails
 from proctor.benchmarks.harbor.templates import filled
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.inside.launch import Artifact, Command
 from proctor.storage.store import Store
@@ -14,7 +14,7 @@ from proctor.storage.store import Store
 
 def stage(plan: Plan, pod: PodFolders, store: Store) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
-    details = TaskDetails.model_validate(plan.task.details)
+    details = HarborDetails.model_validate(plan.task.details)
     container = details.container
     env = container.image_env | filled(container.env, plan)
     is_oracle = plan.agent is not None and plan.agent.baseline == "Oracle"

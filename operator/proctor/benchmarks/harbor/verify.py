@@ -5,10 +5,10 @@ import shutil
 
 from proctor.api.plan import Phase, Plan
 from proctor.api.report import Outcome, Report
-from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, TaskDetails
+from proctor.benchmarks.harbor.details import DECLARED, SUBMISSION, HarborDetails
 from proctor.benchmarks.harbor.rewards import read_rewards, report_of
 from proctor.benchmarks.harbor.templates import JUDGE_VALUES, filled
-from proctor.benchmarks.interface import PodFolders, Setup
+from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.errors import ProctorError
@@ -24,7 +24,7 @@ _BUILT_IN = ["/bin/sh", "-c", '[ -x "$0" ] || chmod +x "$0" || exec bash "$0"; e
 
 def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
     assert plan.task.inputs, "a blocked task gets no Job"
-    details, digest = TaskDetails.model_validate(plan.task.details), plan.task.verifier
+    details, digest = HarborDetails.model_validate(plan.task.details), plan.task.verifier
     if digest and details.sealed:
         tests.unseal(digest, pod.files, store, password)
     elif digest:
@@ -61,7 +61,7 @@ def grade(plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
         )
 
 
-def _artifacts(details: TaskDetails, pod: PodFolders) -> list[Placement]:
+def _artifacts(details: HarborDetails, pod: PodFolders) -> list[Placement]:
     """Only what the task declares goes back to its place, whatever else the agent has put in that folder."""
     if not (pod.submission / DECLARED).is_dir():
         return []

@@ -3,7 +3,6 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from proctor.inside import paths
@@ -26,7 +25,7 @@ def store_inputs(store: Store, instruction: str, placements: list[Placement], en
         (notes / _CONTEXT).mkdir()
         (notes / paths.INSTRUCTION.name).write_bytes(instruction.encode())
         (notes / _PLACEMENTS).write_text(json.dumps([placement._asdict() for placement in stored]))
-        files = [replace(entry, name=f"{_CONTEXT}/{entry.name}") for entry in entries]
+        files = [entry._replace(name=f"{_CONTEXT}/{entry.name}") for entry in entries]
         return store.put_tree(Area.INPUTS, [*trusted_entries(notes), *files])
 
 

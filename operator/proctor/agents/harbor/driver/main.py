@@ -9,7 +9,7 @@ from pathlib import Path
 
 from proctor.inside.launch import UNFIT_STATUS
 
-from .settings import Settings
+from .settings import HarborSettings
 
 _PROGRAMS = {"claude-code": "claude", "codex": "codex", "terminus-2": "tmux"}
 _OWN_VARIABLES = {
@@ -20,7 +20,7 @@ _OWN_VARIABLES = {
 
 
 def main(mode: str, settings_file: Path) -> int:
-    settings = Settings.read(settings_file)
+    settings = HarborSettings.read(settings_file)
     # The bundled certificates are for this Python. The agent's commands trust what the image trusts.
     task_env = {name: value for name, value in os.environ.items() if not value.startswith(f"{sys.prefix}/")}
     os.environ.update(_OWN_VARIABLES)
@@ -31,7 +31,7 @@ def main(mode: str, settings_file: Path) -> int:
     return asyncio.run(Trial(settings, task_env).run())
 
 
-def _check(settings: Settings, task_env: dict[str, str], format_check: list[str]) -> int:
+def _check(settings: HarborSettings, task_env: dict[str, str], format_check: list[str]) -> int:
     if lack := _lack(settings):
         print(lack)
         return UNFIT_STATUS
@@ -47,7 +47,7 @@ def _check(settings: Settings, task_env: dict[str, str], format_check: list[str]
     return 0
 
 
-def _lack(settings: Settings) -> str | None:
+def _lack(settings: HarborSettings) -> str | None:
     if not shutil.which("bash"):
         return "the image has no bash, through which Harbor's agents run every command"
     program = _PROGRAMS.get(settings.name)

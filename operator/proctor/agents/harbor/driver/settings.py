@@ -9,7 +9,7 @@ SUMMARY_FILE = "agent/harbor.json"  # within the logs
 
 
 @dataclass(frozen=True)
-class Settings:
+class HarborSettings:
     name: str
     model: str
     kwargs: dict[str, Any]
@@ -23,5 +23,5 @@ class Settings:
         path.write_text(json.dumps(asdict(self)))
 
     @classmethod
-    def read(cls, path: Path) -> "Settings":
+    def read(cls, path: Path) -> "HarborSettings":
         return cls(**json.loads(path.read_bytes()))

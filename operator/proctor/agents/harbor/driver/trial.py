@@ -15,10 +15,10 @@ from proctor.inside import paths
 from proctor.inside.launch import TIMED_OUT_STATUS
 
 from .environment import ThisContainer
-from .settings import SUMMARY_FILE, Settings
+from .settings import SUMMARY_FILE, HarborSettings
 
 
-def create_agent(settings: Settings) -> Any:
+def create_agent(settings: HarborSettings) -> Any:
     options = settings.task_options | settings.kwargs
     options["mcp_servers"] = [MCPServerConfig.model_validate(each) for each in options.get("mcp_servers", ())]
     return AgentFactory.create_agent_from_name(
@@ -27,7 +27,7 @@ def create_agent(settings: Settings) -> Any:
 
 
 class Trial:
-    def __init__(self, settings: Settings, task_env: dict[str, str]) -> None:
+    def __init__(self, settings: HarborSettings, task_env: dict[str, str]) -> None:
         self._settings = settings
         self._agent = create_agent(settings)
         self._container = ThisContainer(task_env)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from openevolve.evaluation_result import EvaluationResult
 
-from .settings import SETTINGS_VARIABLE, Settings
+from .settings import SETTINGS_VARIABLE, EvolutionSettings
 
 FAILED = "evaluator_failed"
 _INVALID = -1e18
@@ -17,7 +17,7 @@ _MAX_ARTIFACT_CHARACTERS = 32_768  # a prompt shows less than this of each
 def evaluate(program_path: str) -> EvaluationResult:
     """Never raises: OpenEvolve would give the program a fitness of 0, which beats every negative score."""
     try:
-        settings = Settings.read(Path(os.environ[SETTINGS_VARIABLE]))
+        settings = EvolutionSettings.read(Path(os.environ[SETTINGS_VARIABLE]))
         ended = subprocess.run(
             [*settings.evaluate, program_path], capture_output=True, timeout=settings.evaluation_seconds
         )

@@ -14,13 +14,13 @@ from openevolve.config import Config, LLMModelConfig
 from . import evaluator
 from .journal import Journal, restore
 from .loop import WatchedLoop
-from .model import Client
-from .settings import SETTINGS_VARIABLE, Settings
+from .model import ModelClient
+from .settings import SETTINGS_VARIABLE, EvolutionSettings
 
 
 def main(settings_file: Path) -> None:
     os.environ[SETTINGS_VARIABLE] = str(settings_file)
-    settings = Settings.read(settings_file)
+    settings = EvolutionSettings.read(settings_file)
     Path(settings.output).mkdir(parents=True, exist_ok=True)
     shutil.copyfile(settings_file, Path(settings.output, settings_file.name))
     with tempfile.TemporaryDirectory() as scratch:
@@ -29,7 +29,7 @@ def main(settings_file: Path) -> None:
         sys.exit(f"The evolution broke off after iteration {journal.done} of {settings.iterations}.")
 
 
-def _evolve(settings: Settings, scratch: Path) -> Journal:
+def _evolve(settings: EvolutionSettings, scratch: Path) -> Journal:
     # The library wants a file, and would load this module without its package.
     evaluation_file = scratch / "evaluation.py"
     evaluation_file.write_text(f"from {evaluator.__name__} import evaluate\n")
@@ -48,7 +48,7 @@ def _evolve(settings: Settings, scratch: Path) -> Journal:
     return journal
 
 
-def _config(settings: Settings) -> Config:
+def _config(settings: EvolutionSettings) -> Config:
     config = Config(max_iterations=settings.iterations, max_code_length=settings.max_code_length)
     config.log_level = "WARNING"
     config.checkpoint_interval = 1
@@ -61,7 +61,7 @@ def _config(settings: Settings) -> Config:
         name=settings.model.name,
         api_base=os.environ["OPENAI_BASE_URL"],
         api_key=os.environ["OPENAI_API_KEY"],
-        init_client=partial(Client, settings.model.body),
+        init_client=partial(ModelClient, settings.model.body),
         **settings.model.options,
     )
     config.llm.models, config.llm.evaluator_models = [model], [model]

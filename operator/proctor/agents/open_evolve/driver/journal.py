@@ -9,13 +9,13 @@ from typing import Any
 
 from openevolve.database import Program, ProgramDatabase
 
-from .settings import CHECKPOINT, HISTORY, Settings
+from .settings import CHECKPOINT, HISTORY, EvolutionSettings
 
 Entry = dict[str, Any]
 
 
 class Journal:
-    def __init__(self, settings: Settings, database: ProgramDatabase, history: list[Entry]) -> None:
+    def __init__(self, settings: EvolutionSettings, database: ProgramDatabase, history: list[Entry]) -> None:
         self._settings = settings
         self._database = database
         self._output = Path(settings.output)

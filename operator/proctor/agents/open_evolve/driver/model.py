@@ -5,7 +5,7 @@ from typing import Any
 from openevolve.llm.openai import OpenAILLM
 
 
-class Client(OpenAILLM):
+class ModelClient(OpenAILLM):
     def __init__(self, body: dict[str, Any], config: Any) -> None:
         super().__init__(config)
         self._body = body

@@ -18,7 +18,7 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
-class Settings:
+class EvolutionSettings:
     iterations: int
     max_code_length: int
     program: str
@@ -32,6 +32,6 @@ class Settings:
         path.write_text(json.dumps(asdict(self), indent=2))
 
     @classmethod
-    def read(cls, path: Path) -> "Settings":
+    def read(cls, path: Path) -> "EvolutionSettings":
         fields = json.loads(path.read_bytes())
         return cls(**fields | {"model": ModelSettings(**fields["model"])})

@@ -1,0 +1,68 @@
+"""What a benchmark format does in a task Pod, for `stage` and `collect`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from proctor.api.plan import Phase, Plan
+from proctor.api.report import Detail, Report
+from proctor.inside import paths
+from proctor.inside.launch import Artifact, Command, Ending, Placement, Services
+from proctor.storage.store import Store
+
+
+class PodFolders(NamedTuple):
+    """A Pod's volumes, as `stage` and `collect` see them."""
+
+    tools: Path = paths.TOOLS  # the task's image reads it at `paths.TOOLS`
+    files: Path = paths.FILES  # the task's image has it, writable, at `Side.files_path`
+    submission: Path = paths.SUBMISSION  # likewise at `Task.submission_path`
+    private: Path = paths.PRIVATE  # out of the task's reach: for notes from `stage` to `collect`
+    preflight: Path = paths.PREFLIGHT  # what `Setup.check` wrote
+    logs: Path = paths.PRIVATE / "logs"  # in `collect`, a safe copy of /logs; what is here gets stored
+
+
+class Program(NamedTuple):
+    """The one file that a task is about, for an agent that improves it by trial."""
+
+    path: str  # within the submission folder, where the shipped version is at first
+    # With a file's path appended, this evaluates it and prints {"metrics": {...}, "artifacts": {...}}.
+    # The metrics are finite numbers, and the higher their `combined_score` the better.
+    evaluate: list[str]
+    timeout_seconds: int  # the most that this takes
+
+
+class Setup(NamedTuple):
+    """What a format has prepared for the task container. Paths are as that container sees them."""
+
+    command: Command  # for an agent's phase without argv, which the agent supplies
+    placements: list[Placement] = []
+    # Run in `preflight` as the image's user, before any placement. It can write to `files` and to
+    # `paths.PREFLIGHT`. A non-zero exit is an infrastructure failure, and its last output is the message.
+    check: Command = Command()
+    program: Program | None = None
+    services: Services = Services()
+    artifacts: list[Artifact] = []
+    agent_options: dict[str, Any] = {}  # the task's, for Harbor's agent classes
+
+
+class Solver(Protocol):
+    """`solve.py`, run for an agent's phase."""
+
+    def stage(self, plan: Plan, pod: PodFolders, store: Store) -> Setup:
+        """Fetches the agent's side of the task, and writes the instruction to `instruction.md` in tools."""
+
+    def describe(self, plan: Plan, pod: PodFolders) -> dict[str, Detail]:
+        """A few short facts for the TaskResult, once the agent has ended."""
+
+
+class Verifier(Protocol):
+    """`verify.py`, run for a verifier's phase."""
+
+    def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
+        """Sets the verifier up. The submission is already restored, and is untrusted.
+
+        A phase that follows the agent's in one Pod is staged before the agent starts, with no submission.
+        """
+
+    def grade(self, plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
+        """Reads the verdict once the phase has ended. `files` is untrusted by now."""
