@@ -11,7 +11,7 @@ PYTEST := $(VENV)/pytest
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: chaos help setup tools prebuild cluster-up cluster-down load-image push-images demo bench generate lint lock \
-	test test-unit test-control-plane test-cluster
+	test test-unit test-control-plane test-cluster test-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
@@ -54,7 +54,7 @@ push-images: ## Build the images and push them: make push-images REGISTRY=regist
 demo: cluster-up ## Run the example benchmark and show its score
 	@$(VENV)/python -m hack.demo
 
-bench: cluster-up ## Measure the operator beside a bare script: make bench CASES="throughput delay"
+bench: cluster-up ## Measure the operator beside a bare script and the last release: make bench CASES="throughput delay"
 	$(VENV)/python -m hack.bench $(CASES)
 
 generate: setup ## Write the generated files
@@ -85,3 +85,6 @@ chaos: tools ## Inject 200 faults while runs are in flight; SEED=n repeats an or
 
 test-cluster: cluster-up ## Run the end-to-end tests on the local cluster
 	$(PYTEST) tests/cluster -n 3 --dist loadgroup
+
+test-upgrade: cluster-up ## Upgrade the local cluster from the last release, with runs in flight
+	$(PYTEST) tests/upgrade

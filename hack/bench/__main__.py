@@ -3,18 +3,23 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Callable
 
+from hack.bench.crowded import crowded_time
 from hack.bench.real_pods import real_pod_time
 from hack.bench.scale import scale
 from hack.bench.scripted import delay, throughput, throughput_default_limits
-from hack.bench.targets import verdict
+from hack.bench.targets import verdicts
 from hack.cluster.paths import LOCAL
-from hack.cluster.shell import step
+from hack.cluster.shell import ClusterError, step
 from proctor.api.base import Json
 
 FIGURES = LOCAL / "bench.json"
-CASES = {case.__name__: case for case in (throughput, throughput_default_limits, real_pod_time, delay, scale)}
+CASES = {
+    case.__name__: case
+    for case in (throughput, throughput_default_limits, real_pod_time, crowded_time, delay, scale)
+}
 
 
 def measure(case: Callable[[], Json]) -> None:
@@ -23,8 +28,7 @@ def measure(case: Callable[[], Json]) -> None:
         found = case()
     figures = {key: value for key, value in found.items() if isinstance(value, float)}
     evidence = {key: value for key, value in found.items() if key not in figures}
-    for key, value in figures.items():
-        print(verdict(key, value), flush=True)
+    print(*verdicts(figures), sep="\n", flush=True)
     saved = json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
     saved.setdefault("evidence", {})[case.__name__] = evidence | {"load": [load_before, os.getloadavg()[0]]}
     FIGURES.write_text(json.dumps(saved | figures, indent=2) + "\n")
@@ -41,4 +45,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ClusterError as error:
+        sys.exit(str(error))

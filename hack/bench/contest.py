@@ -1,6 +1,7 @@
-"""One workload, done in turns by the operator and by the baseline."""
+"""One workload, done in turns by the operator, the baseline and the last release."""
 
 import json
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from hack.bench.baseline import Pair, job_pairs, push_through
-from hack.cluster.shell import step
 from hack.testbed.kube import ENDED, Kube, eventually
 from proctor.api.base import Json
 from proctor.api.catalog import Catalog
@@ -26,14 +26,17 @@ class Lap:
     status_bytes: int  # the largest that was seen
 
 
-@dataclass(frozen=True)
-class Times:
-    operator: list[float]
-    baseline: list[float]
+def take_turns(sides: dict[str, Callable[[], float]], rounds: int = 1) -> dict[str, list[float]]:
+    """Each side's seconds. A round goes forwards and back, so a steady drift in speed cancels out."""
+    seconds: dict[str, list[float]] = {name: [] for name in sides}
+    for name in [*sides, *reversed(sides)] * rounds:
+        seconds[name].append(sides[name]())
+        print(f"  {name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
+    return seconds
 
-    @property
-    def slowdown(self) -> float:
-        return fmean(self.operator) / fmean(self.baseline)
+
+def ratio(seconds: dict[str, list[float]], side: str, other: str) -> float:
+    return fmean(seconds[side]) / fmean(seconds[other])
 
 
 @dataclass(frozen=True)
@@ -43,33 +46,26 @@ class Contest:
     settings: OperatorSettings
     spec: Json
 
-    def alternate(self, adapt: Callable[[Pair], Pair] = lambda pair: pair) -> Times:
-        """Baseline, operator, operator, baseline: a steady drift in the machine's speed cancels out."""
-        first, second = self.baseline_seconds(adapt), self.operator_lap().seconds
-        return Times([second, self.operator_lap().seconds], [first, self.baseline_seconds(adapt)])
-
     def operator_lap(self, run: Run | None = None) -> Lap:
         """From the lifting of a run's suspension to its final status."""
         name = (run or self.suspended_run()).owner.name
-        self._await_no_pods()
+        self.await_no_pods()
         started, sizes = time.monotonic(), []
 
         def has_ended(status: Json) -> bool:
             sizes.append(len(json.dumps(status, separators=(",", ":"))))
             return status["phase"] in ENDED
 
-        with step("  the operator"):
-            self.site.patch(RUNS, name, {"spec": {"suspend": False}})
-            status = self.site.await_status(name, has_ended, seconds=_PATIENCE_SECONDS)
+        self.site.patch(RUNS, name, {"spec": {"suspend": False}})
+        status = self.site.await_status(name, has_ended, seconds=_PATIENCE_SECONDS)
         assert status["tasks"]["scored"] == len(self.catalog.tasks), status
         assert not status.get("retries"), status
         return Lap(time.monotonic() - started, max(sizes))
 
-    def baseline_seconds(self, adapt: Callable[[Pair], Pair]) -> float:
+    def baseline_seconds(self, adapt: Callable[[Pair], Pair] = lambda pair: pair) -> float:
         pairs = job_pairs(self.suspended_run(), self.catalog, self.settings)
-        self._await_no_pods()
-        with step("  the baseline"):
-            return push_through(self.site, [adapt(pair) for pair in pairs], self.spec["parallelism"])
+        self.await_no_pods()
+        return push_through(self.site, [adapt(pair) for pair in pairs], self.spec["parallelism"])
 
     def suspended_run(self) -> Run:
         """A new run that is bound to its catalog. The baseline needs one too, for the builders."""
@@ -78,7 +74,7 @@ class Contest:
         self.site.await_status(name, lambda status: status["phase"] == "Suspended")
         return Run.of(self.site.get(RUNS, name))
 
-    def _await_no_pods(self) -> None:
-        """Neither side is to pay for clearing up after the other."""
+    def await_no_pods(self) -> None:
+        """No lap is to pay for clearing up after another."""
         path = f"{PODS.path(self.site.namespace)}?limit=1"
         eventually(lambda: not self.site.request("GET", path)["items"], "Pods to go", _PATIENCE_SECONDS)

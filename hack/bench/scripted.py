@@ -3,14 +3,15 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from statistics import quantiles
 
-from hack.bench.contest import BENCHMARK, Contest
+from hack import last_release
+from hack.bench.contest import BENCHMARK, Contest, ratio, take_turns
 from hack.bench.delays import handover_delays
 from hack.bench.kubelet import instant_kubelet
 from hack.cluster.control_plane import ControlPlane
+from hack.cluster.paths import ROOT
 from hack.testbed.catalogs import catalog
 from hack.testbed.kube import Kube
 from hack.testbed.kubelet import node
@@ -23,12 +24,12 @@ from proctor.specs.operator_settings import OperatorSettings
 
 @contextmanager
 def scripted_contest(
-    tasks: int, window: int = 100, default_limits: bool = False
+    tasks: int, window: int = 100, default_limits: bool = False, tree: Path = ROOT
 ) -> Iterator[tuple[Contest, Operator]]:
     with (
         tempfile.TemporaryDirectory(prefix="proctor-bench-") as folder,
         ControlPlane(Path(folder), default_limits=default_limits) as plane,
-        Operator(plane.kubeconfig, Path(folder)) as operator,
+        Operator(plane.kubeconfig, Path(folder), tree=tree) as operator,
     ):
         Kube(plane.kubeconfig, None).create(NODES, node("cpu"))
         site, suite = ScriptedSite.in_new_namespace(plane.kubeconfig), catalog(tasks)
@@ -41,16 +42,39 @@ def scripted_contest(
             yield Contest(site, suite, settings, {"agent": AGENT, "parallelism": window}), operator
 
 
-def throughput() -> Json:
-    with scripted_contest(1000) as (contest, _):
-        times = contest.alternate()
-    return {"throughput": 1 / times.slowdown, "seconds": asdict(times)}
+def throughput(tasks: int = 1000) -> Json:
+    released = last_release.source_tree()
+    seconds = take_turns(
+        {
+            "operator": lambda: _operator_seconds(tasks),
+            "baseline": lambda: _baseline_seconds(tasks),
+            "released": lambda: _operator_seconds(tasks, tree=released),
+        }
+    )
+    return {
+        "throughput": ratio(seconds, "baseline", "operator"),
+        "throughput_released": ratio(seconds, "baseline", "released"),
+        "seconds": seconds,
+    }
 
 
-def throughput_default_limits() -> Json:
-    with scripted_contest(150, default_limits=True) as (contest, _):
-        times = contest.alternate()
-    return {"throughput_default_limits": 1 / times.slowdown, "seconds": asdict(times)}
+def throughput_default_limits(tasks: int = 150) -> Json:
+    with scripted_contest(tasks, default_limits=True) as (contest, _):
+        seconds = take_turns(
+            {"baseline": contest.baseline_seconds, "operator": lambda: contest.operator_lap().seconds}
+        )
+    return {"throughput_default_limits": ratio(seconds, "baseline", "operator"), "seconds": seconds}
+
+
+def _operator_seconds(tasks: int, tree: Path = ROOT) -> float:
+    """Two operators cannot share a control plane, so every lap has a new one."""
+    with scripted_contest(tasks, tree=tree) as (contest, _):
+        return contest.operator_lap().seconds
+
+
+def _baseline_seconds(tasks: int) -> float:
+    with scripted_contest(tasks) as (contest, _):
+        return contest.baseline_seconds()
 
 
 def delay() -> Json:

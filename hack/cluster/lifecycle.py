@@ -20,7 +20,7 @@ def up() -> None:
             python = background.submit(stand_ins.build_python)
             _start_node()
             images.load(stand_ins.PYTHON, python.result())
-        release.install_chart(release.build_and_load_images())
+        release.build_and_load().install()
 
 
 def prebuild() -> None:

@@ -1,6 +1,7 @@
 """Builds the shipped images and installs the chart with them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from hack.cluster import builder, images
 from hack.cluster.paths import ROOT
@@ -17,8 +18,8 @@ class ShippedImage:
     chart_value: str
     """The chart's value that holds this image's `repository` and `tag`."""
 
-    def build(self) -> str:
-        return builder.build(self.name, ROOT, ROOT / self.dockerfile)
+    def build(self, tree: Path = ROOT) -> str:
+        return builder.build(self.name, tree, tree / self.dockerfile)
 
 
 SHIPPED_IMAGES = [
@@ -28,27 +29,46 @@ SHIPPED_IMAGES = [
 ]
 
 
-def build_and_load_images() -> dict[str, str]:
-    """Returns the chart values that select the images. Their tags change only with their content."""
-    values: dict[str, str] = {}
+@dataclass(frozen=True)
+class Build:
+    """A source tree whose images are on the node."""
+
+    tree: Path
+    tags: dict[ShippedImage, str]
+    """They change only with the images' content."""
+
+    @property
+    def images(self) -> dict[str, str]:
+        """By name, as Pods refer to them."""
+        return {image.name: f"{image.name}:{tag}" for image, tag in self.tags.items()}
+
+    @property
+    def chart_options(self) -> list[str]:
+        return [
+            f"--set-string={image.chart_value}.repository={image.name},{image.chart_value}.tag={tag}"
+            for image, tag in self.tags.items()
+        ]
+
+    def install(self) -> None:
+        """The CRDs are part of the chart, so they too become this tree's, even if they are older."""
+        with step("Installing the chart"):
+            _forget_interrupted_revisions()
+            run(
+                *("helm", "upgrade", "--install", NAME, self.tree / "charts/proctor"),
+                *(f"--namespace={NAMESPACE}", "--create-namespace", "--wait", "--timeout=3m"),
+                "--force-conflicts",  # Take back what was changed by hand.
+                *self.chart_options,
+            )
+
+
+def build_and_load(tree: Path = ROOT) -> Build:
+    tags = {}
     for image in SHIPPED_IMAGES:
         with step(f"Building and loading {image.name}"):
-            image_id = image.build()
-            tag = image_id[:12]
-            images.load(f"{image.name}:{tag}", image_id)
-        values |= {f"{image.chart_value}.repository": image.name, f"{image.chart_value}.tag": tag}
-    return values
-
-
-def install_chart(values: dict[str, str]) -> None:
-    with step("Installing the chart"):
-        _forget_interrupted_revisions()
-        run(
-            *("helm", "upgrade", "--install", NAME, ROOT / "charts/proctor"),
-            *(f"--namespace={NAMESPACE}", "--create-namespace", "--wait", "--timeout=3m"),
-            "--force-conflicts",  # Take back what was changed by hand.
-            *(f"--set-string={name}={value}" for name, value in values.items()),
-        )
+            image_id = image.build(tree)
+            tags[image] = image_id[:12]
+            images.load(f"{image.name}:{tags[image]}", image_id)
+    return Build(tree, tags)
 
 
 def _forget_interrupted_revisions() -> None:

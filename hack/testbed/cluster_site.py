@@ -7,6 +7,7 @@ from hack.cluster import data
 from hack.cluster.paths import DATA, KUBECONFIG
 from hack.testbed.kube import Kube, resource
 from hack.testbed.suites import write_suite
+from proctor.kube.client import PODS
 
 
 class Site(Kube):
@@ -55,5 +56,7 @@ def new_site():
         yield site
     finally:
         site.delete_namespace()
+        # With their folder gone, Pods in flight would spend their whole grace period trying to save files.
+        site.request("DELETE", PODS.path(site.namespace) + "?gracePeriodSeconds=1")
         site.request("DELETE", f"/api/v1/persistentvolumes/{volume['metadata']['name']}")
         shutil.rmtree(site.folder, ignore_errors=True)

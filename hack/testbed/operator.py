@@ -16,17 +16,23 @@ from hack.testbed.kube import Kube, eventually
 from proctor.specs.operator_settings import SETTINGS_VARIABLE
 
 
-def render_chart(*options, namespace="proctor-system"):
-    command = [BIN / "helm", "template", "proctor", ROOT / "charts/proctor", f"--namespace={namespace}"]
+def render_chart(*options, namespace="proctor-system", tree=ROOT):
+    command = [BIN / "helm", "template", "proctor", tree / "charts/proctor", f"--namespace={namespace}"]
     text = subprocess.run([*command, *options], capture_output=True, text=True, check=True).stdout
     return [document for document in yaml.safe_load_all(text) if document]
 
 
+def chart_settings(objects):
+    """What a rendered chart tells the operator."""
+    [deployment] = [item for item in objects if item["kind"] == "Deployment"]
+    return json.loads(deployment["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"])
+
+
 class Operator:
-    def __init__(self, admin_kubeconfig, folder, *chart_options):
-        """Installs the chart, but for its Deployment."""
+    def __init__(self, admin_kubeconfig, folder, *chart_options, tree=ROOT):
+        """Installs the chart of this source tree, but for its Deployment."""
         admin = Kube.in_new_namespace(admin_kubeconfig)
-        objects = render_chart(*chart_options, namespace=admin.namespace)
+        objects = render_chart(*chart_options, namespace=admin.namespace, tree=tree)
         [deployment] = [item for item in objects if item["kind"] == "Deployment"]
         # With no namespace of its own, kubectl puts each object where the chart says.
         Kube(admin_kubeconfig, "").apply(*(item for item in objects if item is not deployment))
@@ -37,8 +43,9 @@ class Operator:
         kubeconfig["users"][0]["user"] = {"token": token}
         self.kubeconfig, self.log = folder / "operator.kubeconfig", folder / "operator.log"
         self.kubeconfig.write_text(json.dumps(kubeconfig))
-        self.settings = json.loads(pod["containers"][0]["env"][0]["value"])
+        self.settings = chart_settings(objects)
         self.account = admin.namespace, pod["serviceAccountName"]
+        self.tree = tree
         self.process = self.url = None
 
     def __enter__(self):
@@ -53,6 +60,7 @@ class Operator:
             port = free.getsockname()[1]
         settings = json.dumps(self.settings | {"port": port})
         environment = os.environ | {"KUBECONFIG": str(self.kubeconfig), SETTINGS_VARIABLE: settings}
+        environment["PYTHONPATH"] = str(self.tree / "operator")
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "proctor.controller"], env=environment, stdout=log, stderr=log

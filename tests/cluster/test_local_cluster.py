@@ -147,7 +147,6 @@ def test_an_image_keeps_nothing_of_the_machines_trust_or_resolver(tmp_path):
 
 
 def test_the_toolbox_runs_in_an_image_without_libc_as_any_user(namespace):
-    values = release.build_and_load_images()
     copy = "import shutil; shutil.copytree('/opt/toolbox', '/proctor/toolbox')"
     mount = {"name": "proctor", "mountPath": "/proctor"}
     script = """
@@ -157,7 +156,7 @@ import proctor.inside
 child = subprocess.check_output(["sh", "-c", "echo é$LC_CTYPE"], text=True).strip()
 print(ctypes.CDLL(None).getuid(), hashlib.sha256().hexdigest()[:8], sys.getfilesystemencoding(), child)
 """
-    image = f"{values['image.repository']}:{values['image.tag']}"
+    image = release.build_and_load().images["proctor"]
     output = output_of_job(
         namespace,
         container(

@@ -5,16 +5,40 @@ import time
 
 import pytest
 
+from hack.bench.contest import ratio, take_turns
 from hack.bench.process import cpu_seconds, peak_mib
-from hack.bench.targets import verdict
+from hack.bench.targets import LowerBound, verdicts
 
 
 @pytest.mark.parametrize(
-    ("key", "met", "missed"), [("throughput", 0.8, 0.799), ("real_pod_time", 1.5, 1.501)]
+    ("key", "met", "missed", "released"),
+    [
+        ("throughput", 0.85, 0.849, 0.8),
+        ("throughput", 0.9, 0.899, 0.9),
+        ("real_pod_time", 1.5, 1.501, 2.0),
+        ("real_pod_time", 1.199, 1.201, 1.3),
+        ("crowded_time", 1.5, 1.501, 40.0),
+    ],
 )
-def test_a_figure_on_the_wrong_side_of_its_target_is_called_missed(key, met, missed):
-    assert verdict(key, met).endswith(": met")
-    assert verdict(key, missed).endswith(": MISSED")
+def test_a_figure_on_the_wrong_side_of_either_target_is_called_missed(key, met, missed, released):
+    def line(value):
+        return verdicts({key: value, f"{key}_released": released})[0]
+
+    assert line(met).endswith(": met")
+    assert "MISSED" not in line(met)
+    assert line(missed).count(": MISSED") == 1
+
+
+def test_a_figure_from_a_lap_that_was_cut_short_is_a_lower_bound_and_meets_no_upper_one():
+    [line] = verdicts({"crowded_time": LowerBound(1.2)})
+    assert line.split() == ["crowded_time", "over", "1.200", "at", "most", "1.5:", "MISSED"]
+
+
+def test_a_steady_drift_favours_no_side():
+    slowing = iter(range(10, 100))
+    seconds = take_turns(dict.fromkeys("abc", lambda: next(slowing)), rounds=2)
+    assert [len(laps) for laps in seconds.values()] == [4, 4, 4]
+    assert ratio(seconds, "a", "b") == ratio(seconds, "a", "c") == 1
 
 
 def test_cpu_time_agrees_with_the_clock_of_the_process():
