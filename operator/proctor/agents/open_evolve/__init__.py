@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from proctor.agents import AgentAdapter
