@@ -11,7 +11,7 @@ from typing import Any
 from proctor.api.result import ResultSpec
 from proctor.cli.export_folder import manifest_of
 from proctor.cli.record import RunRecord
-from proctor.gateway.masking import MASK, Mask
+from proctor.gateway.provider import MASK, Mask
 from proctor.kube.resources import Run
 from proctor.storage.atomic import replacing
 

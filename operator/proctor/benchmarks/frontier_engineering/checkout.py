@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from proctor.benchmarks.frontier_engineering.unified.metadata import FOLDER
@@ -44,7 +43,7 @@ def entries(checkout: Path, name: str = "", without: Collection[str] = ()) -> It
             yield from entries(checkout, prefix + child.name, without)
     else:
         yield from (
-            replace(entry, name=prefix + entry.name) for entry in trusted_entries(path, _SKIPPED_NAMES)
+            entry._replace(name=prefix + entry.name) for entry in trusted_entries(path, _SKIPPED_NAMES)
         )
 
 
