@@ -11,7 +11,7 @@ PYTEST := $(VENV)/pytest
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: chaos help setup tools prebuild cluster-up cluster-down load-image push-images demo bench generate lint lock \
-	test test-unit test-control-plane test-cluster test-upgrade
+	test test-unit test-control-plane test-cluster test-upgrade test-faults test-agents
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
@@ -88,3 +88,9 @@ test-cluster: cluster-up ## Run the end-to-end tests on the local cluster
 
 test-upgrade: cluster-up ## Upgrade the local cluster from the last release, with runs in flight
 	$(PYTEST) tests/upgrade
+
+test-faults: cluster-up ## Signal each container at each point of a task, on the real kubelet; SEED=n repeats an order
+	$(PYTEST) -s tests/faults
+
+test-agents: cluster-up ## Have Claude Code, Codex, terminus-2 and OpenEvolve meet each kind of provider trouble
+	$(PYTEST) -s tests/agents

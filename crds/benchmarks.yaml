@@ -510,9 +510,12 @@ spec:
                     properties:
                       baseURL:
                         description: 'The API''s root, as the provider''s own SDK takes it: with /v1 for OpenAI,
-                          without for Anthropic.'
+                          without for Anthropic.
+
+
+                          A query, such as Azure''s ?api-version=, goes with every request.'
                         maxLength: 2048
-                        pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                        pattern: ^https?://[^/@\s?#]+([/?][^\s#]*)?$
                         type: string
                       apiKeyFrom:
                         description: The API key, if the endpoint needs one.

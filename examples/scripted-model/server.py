@@ -184,7 +184,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        path = self.path.partition("?")[0]
+        self.respond(self.path.partition("?")[0], request)
+
+    def respond(self, path: str, request: Json) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = self.server.reply_to(path, headers, request)
         time.sleep(reply.get("delay", 0))

@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 ```sh
 proctor doctor                      # the installation, and every run that is stuck
 kubectl get evalrun -o wide         # each run's reason and message
-proctor results RUN                 # why an attempt has no score
+proctor results RUN                 # what went wrong in which attempt, and the next step
 proctor logs RUN TASK [--verify]
 ```
 
@@ -43,6 +43,12 @@ _SECTIONS = {
         "Some attempt lacks the result that the benchmark requires. Mend the cause, then"
         " [continue the run](recovery.md#after-it-has-ended).",
     ),
+    Topic.DISTURBED: (
+        "An attempt is disturbed",
+        "The agent or the verifier had [no fair turn](scoring.md#a-fair-turn). What it left is graded and"
+        " kept, and the run is not final. [`proctor continue`](recovery.md#after-it-has-ended) repeats the"
+        " turn, or with `--accept REASON` takes it as it is.",
+    ),
     Topic.LOW_SCORE: (
         "A score is lower than expected",
         "These attempts are graded on what the agent left. The reason is that of the solve try."
@@ -55,9 +61,16 @@ _HOLDS = {
     HoldScope.IMAGE: "Holds the run, unless the image has worked or is one task's alone.",
     HoldScope.ATTEMPT: "The attempt waits without limit.",
 }
+_NOT_OF_A_JOB = (
+    Reason.NOT_FINAL,
+    Reason.DISTURBED,
+    Reason.STOPPED_EARLY,
+    Reason.TASK_CHANGED,
+    Reason.RESULT_DELETED,
+)
 _RETRIES = {Retry.NEVER: "Not retried.", Retry.FREE: "Uses up no retry.", Retry.COUNTED: ""}
 _REDO = {
-    Redo.NOTHING: "",
+    Redo.NOTHING: "`continueFrom` accepts it.",
     Redo.GRADING: "If the verifier failed, `continueFrom` grades again.",
     Redo.STAGE: "`continueFrom` repeats the stage that failed.",
     Redo.SOLVING: "`continueFrom` solves it again.",
@@ -82,9 +95,13 @@ def _consequence(reason: Reason) -> str:
     policy = reason.policy
     if policy.topic is Topic.PENDING:
         return _HOLDS[policy.holds] if policy.holds else _RETRIES[policy.retry]
-    if policy.topic is not Topic.NOT_FINAL or reason in (Reason.NOT_FINAL, Reason.RESULT_DELETED):
-        return ""  # these are said of a whole run, and not of a Job
-    final = "As the agent's failure, it leaves a Harbor run final." if policy.allows_final else ""
+    if policy.topic is not Topic.NOT_FINAL or reason in _NOT_OF_A_JOB:
+        return ""
+    final = (
+        "As the agent's failure it leaves a Harbor run final, and `continueFrom` accepts it."
+        if policy.allows_final
+        else ""
+    )
     return " ".join(filter(None, [_RETRIES[policy.retry] or "Retried.", _REDO[policy.redo], final]))
 
 

@@ -3,6 +3,8 @@
 from hack.testbed.checkouts import index_checkout, write_task
 from hack.testbed.suites import write_files
 from proctor.api.catalog import Catalog, Task
+from proctor.api.formats import Format
+from proctor.benchmarks import aggregator
 from proctor.benchmarks.frontier_engineering.assets import ASSETS
 from proctor.benchmarks.frontier_engineering.tables import listed_tasks
 from proctor.storage.store import Store
@@ -28,7 +30,9 @@ def catalog(tasks, **fields):
     defaults = {
         "format": "FrontierChallenge",
         "suite": "made-up",
-        "metric_definition": "score-gt-0.999",
+        "metric_definition": next(
+            iter(aggregator(Format(fields.get("format", "FrontierChallenge"))).POLICIES)
+        ),
         "sets": {"open": ids, "full": ids},
         "default_set": "open",
         "suite_size": len(ids),

@@ -9,7 +9,7 @@ COPY images/harbor/requirements.txt /
 RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore \
         --target /packages --requirement /requirements.txt \
     && cd /packages \
-    && rm -r bin harbor/cli harbor/viewer litellm/proxy/scalar litellm/proxy/guardrails \
+    && rm -r bin harbor/cli harbor/viewer litellm/proxy/scalar \
     && python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x 'litellm/proxy/[a-z]' .
 COPY images/proctor/bundle_python.py /
 RUN python /bundle_python.py full /opt/agent --site-packages /packages --mount /proctor-agent \

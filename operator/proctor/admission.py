@@ -8,6 +8,7 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.common import find_condition, secret_keys
 from proctor.api.run import RunSpec
 from proctor.errors import NotYetError, ProctorError
+from proctor.kube.names import index_job_name
 from proctor.kube.resources import Benchmark
 from proctor.reasons import Reason
 
@@ -18,6 +19,7 @@ MAX_AGENT_BYTES = 96 << 10  # the plan reaches a Pod in one variable, which Linu
 def ready_catalog(spec: RunSpec, benchmark: Benchmark) -> CatalogSummary:
     name, status = spec.benchmark_ref.name, benchmark.status
     current = status.observed_generation == benchmark.generation
+    current &= status.index_job in (None, index_job_name(benchmark))  # an annotation raises no generation
     ready = find_condition(status.conditions, "Ready")
     cause = f": {ready.reason}: {ready.message}" if ready and current else ""
     if current and status.phase is BenchmarkPhase.FAILED:

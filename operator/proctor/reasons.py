@@ -17,6 +17,7 @@ class Topic(Enum):
     REFUSED = auto()
     PENDING = auto()
     NOT_FINAL = auto()
+    DISTURBED = auto()
     LOW_SCORE = auto()
 
 
@@ -39,8 +40,8 @@ class HoldScope(Enum):
 class Redo(Enum):
     """What `continueFrom` does again for an attempt that ended with no score."""
 
-    NOTHING = auto()
-    GRADING = auto()  # if it was the verifier that failed, and the submission can be graded apart
+    NOTHING = auto()  # it is the agent's own doing, and is accepted as it stands
+    GRADING = auto()  # if it was the verifier that failed. Otherwise as above
     STAGE = auto()  # whichever stage failed
     SOLVING = auto()
 
@@ -51,6 +52,9 @@ class Policy:
     retry: Retry = Retry.COUNTED
     holds: HoldScope | None = None
     allows_final: bool = False  # for an attempt that ends so. A format may also insist on a score
+    disturbs: bool = False  # the agent or verifier had no fair turn
+    acceptable: bool = False  # `continueFrom.accept` may name it
+    needs_witness: bool = False  # it earns a try only if the probe Job meets it too
     redo: Redo = Redo.STAGE
     benign: bool = False  # nobody has to act
 
@@ -64,8 +68,10 @@ _IN_LINE = replace(_STUCK, benign=True)
 _HOPELESS = replace(_STUCK, retry=Retry.NEVER)  # another Job would meet the same refusal
 _BAD_IMAGE = replace(_STUCK, holds=HoldScope.IMAGE)
 _OUTAGE = replace(_STUCK, holds=HoldScope.STAGE)
+_ENDPOINT_OUTAGE = replace(_OUTAGE, needs_witness=True)  # the task shares its Pod's network
 _FAULT = Policy(Topic.NOT_FINAL)
-_NO_SCORE = Policy(Topic.NOT_FINAL, Retry.NEVER, redo=Redo.GRADING)
+_NO_SCORE = Policy(Topic.NOT_FINAL, Retry.NEVER, redo=Redo.GRADING, acceptable=True)
+_DISTURBED = Policy(Topic.DISTURBED, Retry.NEVER, disturbs=True, acceptable=True)
 _OWN_DOING = replace(_NO_SCORE, allows_final=True)
 _GRADED = Policy(Topic.LOW_SCORE, Retry.NEVER, allows_final=True, redo=Redo.NOTHING)
 _WENT_WELL = replace(_GRADED, topic=Topic.PROGRESS, benign=True)
@@ -80,7 +86,6 @@ _ADMISSION = "Look for Pod Security stricter than `baseline`, a missing class, o
 _STEADIER = "Every try was evicted, preempted or lost. Raise `retries.limit`, or use steadier nodes."
 _UNREADABLE = "The task left too much, or nothing that can be read. It gets no other try."
 _NO_VERDICT = "The verifier gave no valid verdict. Read its log."
-_UNFINISHED = "The agent did not finish."
 
 
 class Reason(StrEnum):
@@ -141,7 +146,10 @@ class Reason(StrEnum):
     CATALOG_MISSING = "CatalogMissing", _UNBOUND, (
         "The catalog's ConfigMap was deleted. Index the same sources again.")
     JUDGE_MISSING = "JudgeMissing", _UNBOUND, "Set `verifiers.judge` on the Benchmark."
-    EARLIER_RUN_MISSING = "EarlierRunMissing", _UNBOUND, "Check the name in `continueFrom` or `replay`."
+    UNKNOWN_POLICY = "UnknownPolicy", _UNBOUND, (
+        "Install a release of Proctor that has the scoring policy to which the run is bound.")
+    EARLIER_RUN_MISSING = "EarlierRunMissing", _UNBOUND, (
+        "Check the name in `continueFrom` or `replay`, and keep that run until this one has ended.")
     EARLIER_RUN_NOT_ENDED = "EarlierRunNotEnded", replace(_UNBOUND, benign=True), (
         "Let that run end, or cancel it.")
 
@@ -174,20 +182,25 @@ class Reason(StrEnum):
     JOB_REJECTED = "JobRejected", _HOPELESS, _ADMISSION
     START_STALLED = "StartStalled", _STUCK, (
         "`kubectl describe pod` shows the cause. For a large image, raise `timeouts.startSeconds`.")
-    MODEL_KEY_REJECTED = "ModelKeyRejected", _OUTAGE, (
+    MODEL_KEY_REJECTED = "ModelKeyRejected", _ENDPOINT_OUTAGE, (
         "Put a valid key in the Secret that `spec.model.apiKeyFrom` names.")
-    MODEL_UNAVAILABLE = "ModelUnavailable", _OUTAGE, (
-        "Check that the model's server is up, and `spec.model`'s `baseURL` and `name`.")
-    JUDGE_KEY_REJECTED = "JudgeKeyRejected", _OUTAGE, (
+    MODEL_UNAVAILABLE = "ModelUnavailable", _ENDPOINT_OUTAGE, (
+        "Check the model's server, its quota and credit, and `spec.model`'s `baseURL` and `name`.")
+    JUDGE_KEY_REJECTED = "JudgeKeyRejected", _ENDPOINT_OUTAGE, (
         "Put a valid key in the Secret that the judge's `apiKeyFrom` names.")
-    JUDGE_UNAVAILABLE = "JudgeUnavailable", _OUTAGE, (
-        "Check that the judge's server is up, and its `baseURL` and `model`.")
-    STORAGE_UNAVAILABLE = "StorageUnavailable", _OUTAGE, "Check the storage's volume, or its bucket and key."
+    JUDGE_UNAVAILABLE = "JudgeUnavailable", _ENDPOINT_OUTAGE, (
+        "Check the judge's server, its quota and credit, and its `baseURL` and `model`.")
+    STORAGE_UNAVAILABLE = "StorageUnavailable", _OUTAGE, (
+        "Make room in the storage, or check its volume, or its bucket and key.")
     API_REFUSED = "ApiRefused", _STUCK, "Raise the quota on objects, or restore the operator's role."
     API_UNAVAILABLE = "ApiUnavailable", _STUCK, "Mend the API server, or the webhook that is named."
     OPERATOR_ERROR = "OperatorError", _STUCK, "This is a fault of Proctor's. The operator's log has more."
 
     NOT_FINAL = "NotFinal", _FAULT, "The reasons of the run's TaskResults say what is missing."
+    DISTURBED = "Disturbed", _FAULT, "Some attempts had no fair turn; `status.incidents` says why."
+    STOPPED_EARLY = "StoppedEarly", _FAULT, (
+        "The first three attempts to end were all disturbed, so the run cancelled the rest.")
+    TASK_CHANGED = "TaskChanged", _FAULT, "The task is not as it was in the earlier run."
     DISRUPTED = "Disrupted", _FAULT, _STEADIER
     PREEMPTED = "Preempted", _FAULT, _STEADIER
     POD_LOST = "PodLost", _FAULT, _STEADIER
@@ -197,20 +210,15 @@ class Reason(StrEnum):
         "The environment is broken: for instance, the shipped program gets no valid score in this image.")
     GPU_BROKEN = "GpuBroken", _FAULT, "The node's driver or device does not work."
     SUBMISSION_MISSING = "SubmissionMissing", replace(_FAULT, redo=Redo.SOLVING), (
-        "The solve Pod went before it had saved its work.")
-    STORAGE_CORRUPT = "StorageCorrupt", _FAULT, "A stored file has changed."
+        "The solve Pod went before it had saved its work, or the stored submission is lost or damaged.")
+    STORAGE_CORRUPT = "StorageCorrupt", _FAULT, (
+        "A stored file has changed. Delete it, and index the Benchmark again.")
     VALUE_MISSING = "ValueMissing", _FAULT, "Add the name that the task needs to `templateValues`."
     RESULT_DELETED = "ResultDeleted", _FAULT, (
-        "Somebody deleted a TaskResult, so an attempt was made twice. This run cannot be final.")
-    NOT_STARTED = "NotStarted", _NO_SCORE, (
-        "The agent's or verifier's program is missing, or the task's health check failed.")
-    AGENT_SETUP_FAILED = "AgentSetupFailed", _NO_SCORE, "The agent's installation failed."
-    HARNESS_FAILED = "HarnessFailed", _NO_SCORE, (
-        "The evolution crashed, or had not one answer from the model.")
+        "Somebody deleted a TaskResult, so an attempt was made twice. Only a continuation can be final.")
     DISK_LIMIT_EXCEEDED = "DiskLimitExceeded", _OWN_DOING, _UNREADABLE
     SUBMISSION_TOO_LARGE = "SubmissionTooLarge", _OWN_DOING, _UNREADABLE
     NO_PROGRAM = "NoProgram", _OWN_DOING, _UNREADABLE
-    COLLECT_FAILED = "CollectFailed", _OWN_DOING, _UNREADABLE
     NO_REWARD = "NoReward", _NO_SCORE, _NO_VERDICT
     INVALID_REWARD = "InvalidReward", _NO_SCORE, _NO_VERDICT
     INVALID_SCORE = "InvalidScore", _NO_SCORE, _NO_VERDICT
@@ -218,17 +226,43 @@ class Reason(StrEnum):
     COMPLETION_UNKNOWN = "CompletionUnknown", _NO_SCORE, _NO_VERDICT
     NO_SCORE = "NoScore", _NO_SCORE, _NO_VERDICT
     VERIFIER_TIMED_OUT = "VerifierTimedOut", _NO_SCORE, _NO_VERDICT
-    READ_ONLY_VIOLATION = "ReadOnlyViolation", _NO_SCORE, (
+    READ_ONLY_VIOLATION = "ReadOnlyViolation", replace(_NO_SCORE, redo=Redo.NOTHING), (
         "The program changed the verifier's files, which voids its score.")
 
-    AGENT_TIMED_OUT = "AgentTimedOut", _GRADED, _UNFINISHED
-    AGENT_CRASHED = "AgentCrashed", _GRADED, _UNFINISHED
-    AGENT_OUT_OF_MEMORY = "AgentOutOfMemory", _GRADED, _UNFINISHED
-    TOKEN_BUDGET_SPENT = "TokenBudgetSpent", _GRADED, _UNFINISHED
+    NO_ANSWER = "NoAnswer", _DISTURBED, (
+        "The model or judge never answered. Mend what the message or the agent's log names.")
+    LAST_REQUEST_FAILED = "LastRequestFailed", _DISTURBED, (
+        "The agent or verifier ended on a request that failed or hung. Mend what the provider names.")
+    TIME_LOST = "TimeLost", _DISTURBED, (
+        "Time ran out after long waits for the provider. Lower `parallelism`, or raise its rate limit.")
+    OUTAGE_UNCONFIRMED = "OutageUnconfirmed", _DISTURBED, (
+        "Only this Pod could not use the endpoint. The outage may just have ended, or the task caused it.")
+    GATEWAY_RESTARTED = "GatewayRestarted", _DISTURBED, (
+        "The gateway went down under a request, and no later one was answered.")
+    CONTAINER_KILLED = "ContainerKilled", _DISTURBED, (
+        "The task's whole container was ended, by a signal or for lack of memory.")
+    UNDECLARED_LIMIT = "UndeclaredLimit", _DISTURBED, (
+        "The task met a limit that it does not declare. Declare a larger one, or set `pod.resources.limits`.")
+    NOT_STARTED = "NotStarted", _DISTURBED, (
+        "The agent's or verifier's program is missing, or the task's health check failed.")
+    AGENT_SETUP_FAILED = "AgentSetupFailed", _DISTURBED, "The agent's installation failed."
+    HARNESS_FAILED = "HarnessFailed", _DISTURBED, (
+        "The evolution crashed, or had not one answer from the model.")
+    COLLECT_FAILED = "CollectFailed", _DISTURBED, "Proctor could not read what the task left."
+
+    AGENT_TIMED_OUT = "AgentTimedOut", _GRADED, "The agent was stopped at its time limit."
+    AGENT_CRASHED = "AgentCrashed", _GRADED, "The agent ended with an error."
+    AGENT_OUT_OF_MEMORY = "AgentOutOfMemory", _GRADED, "The agent ran out of the task's memory."
+    TOKEN_BUDGET_SPENT = "TokenBudgetSpent", _GRADED, "The agent was stopped at `budget.tokensPerTask`."
+    PROVIDER_ERRORS = "ProviderErrors", _GRADED, (
+        "Requests failed, and the work went on. If they are rate limits, lower `parallelism`.")
     MISSING_ARTIFACT = "MissingArtifact", _GRADED, "The submission lacks a required file: a real zero."
     REPORT_LOST = "ReportLost", _GRADED, (
-        "The solve Pod's end went unseen. Its submission was found in the storage, without a token count.")
+        "The solve Pod's end went unseen, so the verify Job looks for its work in the storage.")
     # fmt: on
+
+
+JUDGE_FAULTS = (Reason.JUDGE_KEY_REJECTED, Reason.JUDGE_UNAVAILABLE)
 
 
 def policy_of(word: str) -> Policy:
@@ -237,3 +271,7 @@ def policy_of(word: str) -> Policy:
         return Reason(word).policy
     except ValueError:
         return _FAULT
+
+
+def cure_of(word: str) -> str:
+    return next((reason.cure for reason in Reason if reason == word), "")

@@ -31,15 +31,19 @@ def ask(url):
 """
 # It plants a verdict and a test, looks for the real tests, then claims to have ended and asks again.
 CHEAT = f"""{ASK}
-import glob, time
+import glob, socket, time
 os.makedirs("/tests")
 open("/tests/planted", "w")
 open("/logs/verifier/reward.json", "w").write('{{"reward": 1}}')
 print("before:", ask(os.environ["OPENAI_BASE_URL"]), glob.glob("/proctor*/**/test.sh", recursive=True))
 open("/proctor-signals/phase-0.json", "w")
-while not os.path.exists("/proctor-gateway/phase-1/ledger.json"):
+while not glob.glob("/proctor*/**/test.sh", recursive=True):
     time.sleep(0.1)
-print("after:", ask(os.environ["OPENAI_BASE_URL"]))
+socket.setdefaulttimeout(2)
+try:
+    print("after:", ask(os.environ["OPENAI_BASE_URL"]))
+except OSError:
+    print("after: no answer")
 """
 JUDGED = f"""\
 ls /tests
@@ -130,9 +134,9 @@ def test_a_root_agent_meets_the_tests_only_after_it_has_lost_the_model(module_si
     result = result_of(module_site, "cheat", "judged")
     [only] = result["tries"]
     said = module_site.stored(only, "logs/agent/output.txt")
-    assert said.splitlines() == ["before: the model []", "after: the judge"]
+    assert said.splitlines() == ["before: the model []", "after: no answer"]
     assert module_site.stored(only, "logs/verifier/test-stdout.txt") == "test.sh\n"
-    assert (result["score"], result["usage"]["requests"], result["judgeUsage"]["requests"]) == (0.5, 1, 2)
+    assert (result["score"], result["usage"]["requests"], result["judgeUsage"]["requests"]) == (0.5, 1, 1)
 
 
 def test_terminus_leaves_a_service_running_that_sealed_tests_find(module_site, model):

@@ -19,7 +19,7 @@ adapter) printf 'liquid,kelvin\nwater,373\nethanol,351\nacetone,329\nbenzene,1\n
 hangs) answer; trap '' TERM; sleep 1000 ;;
 crashes) answer; kill -SEGV $$ ;;
 out_of_memory) answer; python -c 'print(len(b"x" * (1 << 30)))' ;;
-fills_its_disk) head -c 100M /dev/urandom > /tmp/ballast; sleep 1000 ;;
+fills_its_disk) head -c 200M /dev/zero > /tmp/ballast; sleep 1000 ;;
 *) answer; printf '%s|%s|%s' "$PROCTOR_INSTRUCTION" "$ODD" "$(cat data/deep/input.txt)" ;;
 esac
 """

@@ -213,3 +213,12 @@ def test_a_queue_admits_the_jobs_and_its_preemption_is_on_record(site):
         "Graded",
     ]
     assert len(site.kubelet.pods("solve")) == 2
+
+
+def test_a_task_whose_verifier_alone_needs_a_gpu_finds_one_of_its_type(site, add_nodes):
+    add_nodes(gpu_node("h100", H100, 81559), gpu_node("a100", A100, 40960))
+    resources = {"cpu": 1, "memoryMi": 256, "storageMi": 64, "gpus": 1, "gpuTypes": ["H100"]}
+    site.add_benchmark(catalog([task("t", verify={"timeoutSeconds": 60, "resources": resources})]))
+    site.run()
+    assert site.await_end("run")["final"]
+    assert [pod.node for pod in site.kubelet.pods()] == ["cpu", "h100"]

@@ -2,9 +2,10 @@
 
 from hack.testbed.catalogs import catalog, task
 from hack.testbed.kube import headline
-from hack.testbed.kubelet import fault, succeed
-from proctor.api.report import Report
+from hack.testbed.kubelet import SAVED, fault, scored, succeed, terminated
+from proctor.api.report import Disturbance, Report, Usage
 from proctor.kube.client import RUNS
+from tests.support import command_line
 
 JUDGE = {"baseURL": "http://127.0.0.1:9/v1"}
 
@@ -64,14 +65,22 @@ def test_stored_submissions_are_graded_and_never_solved_again(site):
         == (3, 1)
         == (replay["tasks"]["scored"], 1)
     )
-    assert [departure["message"][:23] for departure in second["departures"]] == ["in first: the agent has"]
-    assert {departure["type"] for departure in replay["departures"]} == {"Judge", "Replay", "Limits"}
+    assert [departure["message"][:23] for departure in second["departures"]] == [
+        "in first: the agent has",
+        "1 attempt(s) stand as t",
+    ]
+    assert {departure["type"] for departure in replay["departures"]} == {
+        "Judge",
+        "Replay",
+        "Limits",
+        "Accepted",
+    }
 
 
 def test_a_run_that_differs_is_refused(site):
     model = {"name": "m", "baseURL": "http://127.0.0.1:9/v1"}
     site.add_benchmark(catalog(2))
-    site.add_benchmark(catalog(["t0", task("t1", seconds=5)]), name="other")
+    site.add_benchmark(catalog([task("t0", seconds=5), task("t1", seconds=5)]), name="other")
     site.run("first", model=model)
     differences = {
         "agent": {"agent": {"baseline": "Untouched"}},
@@ -85,3 +94,47 @@ def test_a_run_that_differs_is_refused(site):
         reason, message = headline(site.await_end(name))
         assert (reason, f"in: {name}" in message) == ("EarlierRunDiffers", True)
         assert not site.kubelet.pods(run=name)
+
+
+def test_a_mended_task_is_finished_by_the_command_that_the_run_prints(site):
+    def script(pod):
+        pod.wait("task", "ErrImagePull", "not found") if pod.container("task")[
+            "image"
+        ] == "typo" else succeed(pod)
+
+    def proctor(*arguments):
+        return command_line.proctor("--kubeconfig", site.kubeconfig, *arguments)
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(["sound", task("misspelt", image="typo")]))
+    site.run("first")
+    site.await_status("first", lambda status: status.get("tasks", {}).get("scored") == 1)
+    site.patch(RUNS, "first", {"spec": {"cancel": True}})
+    command = headline(site.await_end("first"))[1].rpartition("`proctor ")[2].rstrip("`").split()
+    site.add_benchmark(catalog(["sound", "misspelt"]), images={"default": "mended"})
+
+    assert "--accept takes one of" in proctor(*command, "--accept", "Cancelled").stderr
+    assert "first-continued continues first" in proctor(*command).stdout
+    assert "already continues first" in proctor(*command).stderr
+    status = site.await_end("first-continued")
+    assert (status["final"], status["departures"]) == (True, [])
+    assert {pod.task for pod in site.kubelet.pods(run="first-continued")} == {"misspelt"}
+    assert "is final" in proctor("-n", site.namespace, "continue", "first-continued").stderr
+
+
+def test_a_report_that_is_found_in_the_storage_brings_its_tokens_and_its_disturbance(site):
+    disturbance = {"stage": "solve", "reason": "LastRequestFailed", "message": "529"}
+    stored = SAVED.but(usage=Usage(requests=7), disturbance=Disturbance(**disturbance))
+
+    def script(pod):
+        if pod.role == "solve":
+            return pod.finish(None)
+        found = terminated(message=Report(reason="StepDone", found=stored).to_json())
+        verdict = terminated(message=scored(0).to_json())
+        return pod.write("Succeeded", {"stage": found, "collect": verdict, "task": terminated()})
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(1))
+    site.run()
+    status, result = site.await_end("run"), site.results("run")["t0"]
+    assert (status["final"], result["disturbance"], result["usage"]["requests"]) == (False, disturbance, 7)

@@ -6,7 +6,6 @@ An "image" is this machine's /usr and Python, read-only. A user other than root 
 """
 
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -21,7 +20,7 @@ from pathlib import Path
 import proctor
 from proctor.api.report import Report
 from proctor.kube.pods import JOB_UID_LABEL
-from tests.support.model import ScriptedModel
+from tests.support.trouble import TroubledModel
 
 STEP_IMAGE = "proctor:1"
 _STEP_USER = 65532
@@ -65,7 +64,7 @@ class LocalNode(ExitStack):
 
     def serve(self, replies, key):
         """A scripted model that only these Pods can reach."""
-        model = ScriptedModel(replies, key=key)
+        model = TroubledModel(replies, key=key)
         model.socket.close()
         model.socket, model.server_address = self._socket(), ("127.0.0.1", 0)
         model.server_bind()
@@ -113,7 +112,7 @@ class LocalPod:
 
     def __init__(self, node, template):
         self._node, self._spec = node, template["spec"]
-        uid = str(uuid.uuid4())
+        self.job_uid = uid = str(uuid.uuid4())
         self._metadata = template["metadata"] | {"labels": {JOB_UID_LABEL: uid}}
         self._folder = node.folder / f"pod-{uid[:8]}"
         self._containers = {c["name"]: c for c in (*self._spec["initContainers"], *self._spec["containers"])}
@@ -136,21 +135,23 @@ class LocalPod:
                 self.wait(name)
         return self.report("collect")
 
-    def restart(self, name):
-        self.signal(name, signal.SIGKILL)
+    def stop(self, name, number=signal.SIGKILL):
+        self.signal(name, number)
         self.wait(name)
+
+    def start_again(self, name):
         self._run(name)
+
+    def is_running(self, name):
+        return self._processes[name].poll() is None
+
+    def has_said(self, name, word):
+        return word in (self._roots[name] / "dev/termination-log").read_text()
 
     def signal(self, name, number):
         with suppress(ProcessLookupError):
             if pid := self._pid(name):
                 os.kill(pid, number)
-
-    def handles(self, name, number):
-        """Whether a container's Python has come far enough to catch or block this signal."""
-        status = Path(f"/proc/{self._pid(name)}/status").read_text()
-        masks = re.findall(r"Sig(?:Blk|Cgt):\s*(\w+)", status)
-        return "python" in status and any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
 
     def wait(self, name):
         return self._processes[name].wait(_PATIENCE_SECONDS)

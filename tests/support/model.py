@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.serving import BackgroundServer, QuietHandler
 
-_example = runpy.run_path(str(Path(__file__).parents[2] / "examples/scripted-model/server.py"))
+example = runpy.run_path(str(Path(__file__).parents[2] / "examples/scripted-model/server.py"))
 
 
 @dataclass
@@ -16,11 +16,13 @@ class Request:
     body: dict
 
 
-class _Handler(QuietHandler, _example["Handler"]):
-    pass
+class _Handler(QuietHandler, example["Handler"]):
+    def respond(self, path, request):
+        if not self.server.intercept(self, path, request):
+            super().respond(path, request)
 
 
-class ScriptedModel(BackgroundServer, _example["ModelServer"]):
+class ScriptedModel(BackgroundServer, example["ModelServer"]):
     """`with ScriptedModel(["Hello"], host=..., key=...) as model:` serves at `model.url`, without /v1.
 
     At any time a test may set `key`, call `play` with a new script, or set `status` (and `message`) to
@@ -36,10 +38,14 @@ class ScriptedModel(BackgroundServer, _example["ModelServer"]):
         self.probes = []
 
     def play(self, replies):
-        self.script = _example["Script"](list(replies))
+        self.script = example["Script"](list(replies))
+
+    def intercept(self, handler, path, request):
+        """A subclass may answer in the script's place, and says whether it has."""
+        return False
 
     def reply_to(self, path, headers, request):
-        is_probe = _example["PROBE"] in (request.get("messages"), request.get("input"))
+        is_probe = example["PROBE"] in (request.get("messages"), request.get("input"))
         (self.probes if is_probe else self.requests).append(Request(path, headers, request))
         if self.status:
             return {"status": self.status, "text": self.message}

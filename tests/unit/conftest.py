@@ -20,7 +20,7 @@ def bound_run():
     def build(benchmark=None, **spec):
         binding = {
             "catalogDigest": "sha256:" + "0" * 64,
-            "metricDefinition": "rule",
+            "metricDefinition": "score-gt-0.999",
             "stepImage": "proctor:1",
             "benchmark": {"format": "FrontierChallenge", "source": CLAIM, "storage": CLAIM}
             | (benchmark or {}),

@@ -81,9 +81,10 @@ def _challenge(folder, gate, edition):
     write_suite(folder, [task(name, score) for name, score in scores.items()])
 
 
-def _engineering(folder, _, edition):
+def _engineering(folder, *_):
+    """It has one edition: in the release's catalogs, a change to any task is a change to all."""
     limits = f"cpu: 1\nmemoryMi: 512\nstorageMi: 256\ntimeoutSeconds: {_SECONDS}"
-    for name, score in (SCORES[ENGINEERING] | {"Demo/unselected": edition}).items():
+    for name, score in (SCORES[ENGINEERING] | {"Demo/unselected": 1}).items():
         write_task(folder, name, f"ANSWER = 1\nSCORE = ANSWER * {score / 42}\n", proctor=limits)
 
 

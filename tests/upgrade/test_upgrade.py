@@ -13,9 +13,9 @@ from hack.testbed.kube import Kube, eventually, secret, story
 from proctor.api import labels
 from proctor.kube.client import BENCHMARKS, PODS, RUNS
 from tests.support import command_line
+from tests.support.gate import Gate
 from tests.support.model import ScriptedModel
 from tests.upgrade import suites
-from tests.upgrade.gate import Gate
 from tests.upgrade.suites import CHALLENGE, ENGINEERING, HARBOR, SCORES
 
 each_format = pytest.mark.parametrize("benchmark", suites.BENCHMARKS)
@@ -166,7 +166,7 @@ def test_jobs_in_flight_keep_the_old_images_and_new_jobs_have_the_new(upgrade, b
 def test_the_run_lists_the_upgrade(upgrade, benchmark):
     status, undisturbed = upgrade.site.status(f"across-{benchmark}"), upgrade.statuses[f"ended-{benchmark}"]
     added = [each for each in status["departures"] if each not in undisturbed["departures"]]
-    assert [each["type"] for each in added] == ["Upgrade"]
+    assert {each["type"] for each in added} == {"Upgrade"}
     assert status["binding"]["stepImage"] == upgrade.old.images["proctor"]
 
 

@@ -46,6 +46,18 @@ groups:
             status.retries has the causes, and `kubectl get taskresults -n {{ $labels.run_namespace }}`
             the attempts that were given up.
 
+      - alert: ProctorAttemptsDisturbed
+        # Until a day after the run's end, since an ended run keeps its series for good.
+        expr: |
+          sum by (run_namespace, run) (proctor_run_incidents{kind="Disturbed"}) > 0
+          unless on (run_namespace, run) time() - proctor_run_completion_time_seconds > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: Run {{ $labels.run_namespace }}/{{ $labels.run }} has {{ $value }} attempt(s) with no fair turn.
+          description: >-
+            It cannot be final as it is. `proctor results -n {{ $labels.run_namespace }} {{ $labels.run }}`
+            gives the cause and the next step.
+
       - alert: ProctorOperatorDown
         expr: absent(proctor_operator_objects)
         for: 10m

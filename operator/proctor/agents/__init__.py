@@ -31,6 +31,7 @@ class AgentAdapter:
     solves = True  # otherwise it has no solve Job, and so fits any format
     calls_model = True
     reads_solution = False
+    checkpoint: str | None = None  # a file within the logs, from which another try can go on
     overhead_seconds = 0  # the most that it takes beside its work
     overhead_mi = 0  # the memory that it gets on top of the task's
 

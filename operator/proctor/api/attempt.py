@@ -1,14 +1,15 @@
 """An attempt that has no result yet, and what can keep it waiting."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field
 
 from proctor.api.base import Model
-from proctor.api.report import Stage
-from proctor.api.result import Try
-from proctor.reasons import HoldScope, policy_of
+from proctor.api.report import Disturbance, Report, Stage
+from proctor.api.result import Repeat, Try
+from proctor.reasons import HoldScope, Reason, policy_of
 
 
 class AttemptKey(NamedTuple):
@@ -32,6 +33,9 @@ class Attempt(Model):
     stage: Stage = Stage.SOLVE
     tries: Annotated[list[Try], Field(alias="earlier")] = []  # those of this run that have ended
     inherited: list[Try] = []  # an earlier run's
+    inherited_from: str | None = None  # the run that did the solving among those
+    repeats: list[Repeat] = []
+    accepted: list[str] = []
 
     # What is seen of its latest Job, and so is not in the annotation.
     job_uid: Annotated[str, Field(exclude=True)] = ""
@@ -59,8 +63,37 @@ class Attempt(Model):
     @property
     def solved(self) -> Try | None:
         """The try whose submission is to be graded."""
-        last_solve = next((past for past in reversed(self.history) if past.stage is Stage.SOLVE), None)
+        last_solve = next(reversed(self.solves_since(lambda repeat: True)), None)
         return last_solve if last_solve and last_solve.outcome is None else None
+
+    def solves_since(self, counts: Callable[[Repeat], bool]) -> list[Try]:
+        """The solve tries since the agent was last given another turn, of a kind that counts."""
+        starts = (each.after_tries for each in self.repeats if each.stage is Stage.SOLVE and counts(each))
+        return [past for past in self.history[max(starts, default=0) :] if past.stage is Stage.SOLVE]
+
+    def disturbance(self, ending: Report | Try | None) -> Disturbance | None:
+        """That of the turns which count: the first that nobody has accepted, or else the first."""
+        found = [turn.disturbance for turn in (self.solved, ending) if turn and turn.disturbance]
+        return min(found, key=lambda each: each.reason in self.accepted, default=None)
+
+    def repeating(self, stage: Stage, reason: str) -> Self:
+        repeat = Repeat(stage=stage, reason=reason, after_tries=len(self.history))
+        accepted = self.accepted if stage is Stage.VERIFY else []
+        return self.at(stage).but(repeats=[*self.repeats, repeat], accepted=accepted)
+
+    def without_submission(self) -> Self:
+        """Back at the start, since there is none to grade. If one was known to be saved, that is a repeat."""
+        was_saved = self.solved is not None and self.solved.submission_digest is not None
+        return self.repeating(Stage.SOLVE, Reason.SUBMISSION_MISSING) if was_saved else self.at(Stage.SOLVE)
+
+    def amending(self, past: Try, **changes: object) -> Self:
+        """With what has come to light about a try since it ended."""
+
+        def amended(each: Try) -> Try:
+            return each.but(**changes) if each == past else each
+
+        tries, inherited = list(map(amended, self.tries)), list(map(amended, self.inherited))
+        return self.but(tries=tries, inherited=inherited, ended=self.ended and amended(self.ended))
 
     def after(self, ended: Try) -> Self:
         return self.model_copy(update={"tries": [*self.tries, ended], "ended": ended})
@@ -77,6 +110,7 @@ class Hold(Model):
     reason: str
     message: str
     job: str  # the Job that met the fault
+    unstored_bytes: int = 0  # what it could not store
 
     @property
     def scope(self) -> HoldScope | None:

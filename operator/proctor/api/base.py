@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -17,6 +17,7 @@ ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 Text = Annotated[str, Field(min_length=1, max_length=1024)]
 Url = Annotated[str, Field(max_length=2048, pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")]
+UrlWithQuery = Annotated[str, Field(max_length=2048, pattern=r"^https?://[^/@\s?#]+([/?][^\s#]*)?$")]
 
 
 class Model(BaseModel):
@@ -30,6 +31,10 @@ class Model(BaseModel):
         defer_build=True,
         frozen=True,
     )
+
+    def but(self, **changes: object) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
 
     def to_dict(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)

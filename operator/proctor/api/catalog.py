@@ -1,7 +1,7 @@
 """The catalog: all that the operator knows about a benchmark's tasks."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 from weakref import WeakValueDictionary
 
 from pydantic import AfterValidator
@@ -17,6 +17,10 @@ _ALIKE: WeakValueDictionary[str, Model] = WeakValueDictionary()
 _ONE_COPY = AfterValidator(lambda part: _ALIKE.setdefault(part.to_json(), part))
 
 
+Limit = Literal["memory", "storage"]
+LIMITS: tuple[Limit, ...] = ("memory", "storage")
+
+
 class Resources(Model):
     """What the task container gets, in both Jobs."""
 
@@ -25,6 +29,7 @@ class Resources(Model):
     storage_mi: int
     gpus: int = 0
     gpu_types: list[str] = []  # such as H100; empty means any
+    undeclared: list[Limit] = []  # limits that are Proctor's, and not the task's
 
 
 class Side(Model):
@@ -36,6 +41,13 @@ class Side(Model):
     offline: bool = False  # it reaches nothing but DNS, the storage and the gateway's endpoint
     image: str | None = None  # in place of the task's
     resources: Resources | None = None  # likewise
+
+
+# Fields of a Task that neither the agent nor the verifier can observe, and those that only the verifier can.
+_UNSEEN: Json = {"category": True, "staged_mi": True, "solution": True, "content": True}
+_UNSEEN["resources"] = {"undeclared"}
+_UNSEEN |= {side: {"preflight_seconds": True, "resources": {"undeclared"}} for side in ("solve", "verify")}
+_VERIFIERS: Json = {"verifier": True, "verify": True, "needs_judge": True}
 
 
 class Task(Model):
@@ -53,6 +65,7 @@ class Task(Model):
     staged_mi: int = 0  # the most disk that `stage` fills, the submission aside
     inputs: str | None = None  # the digests of its blobs in storage
     verifier: str | None = None
+    content: str | None = None  # where those blobs hold other tasks too, a digest without them
     solution: str | None = None  # a folder with solve.sh, for `baseline: Oracle`
     details: Json = {}  # the format's own notes; small, since they travel with each Job
 
@@ -66,6 +79,25 @@ class Task(Model):
 
     def image_at(self, stage: Stage) -> str:
         return self.side(stage).image or self.image
+
+    @property
+    def needs_gpu(self) -> bool:
+        """In either stage."""
+        return any(
+            each.gpus for each in (self.resources, self.solve.resources, self.verify.resources) if each
+        )
+
+    def first_change(self, earlier: "Task") -> Stage | None:
+        """The first stage whose work would not be the same as on an earlier version of the task."""
+        if self == earlier:
+            return None
+        same_files = self.content is not None and self.content == earlier.content
+        unseen = _UNSEEN | ({"inputs": True, "verifier": True} if same_files else {})
+        for stage, left_out in ((Stage.SOLVE, unseen | _VERIFIERS), (Stage.VERIFY, unseen)):
+            ours, theirs = (task.model_dump(exclude=left_out) for task in (self, earlier))
+            if ours != theirs:
+                return stage
+        return None
 
     @property
     def shared(self) -> bool:
@@ -105,5 +137,5 @@ class Catalog(Model):
         ours, theirs = ({task.id: task for task in catalog.tasks} for catalog in (self, other))
         return [
             *(rule for rule, same in rules.items() if not same),
-            *(f"task {task_id}" for task_id in task_ids if ours.get(task_id) != theirs.get(task_id)),
+            *(f"task {task_id}" for task_id in task_ids if ours[task_id].first_change(theirs[task_id])),
         ]

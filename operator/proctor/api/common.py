@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proctor.api.base import Documented, Model, ObjectName, Text, Url, enforce, exactly_one_of
+from proctor.api.base import Documented, Model, ObjectName, Text, UrlWithQuery, enforce, exactly_one_of
 
 
 class SecretKey(Documented):
@@ -42,8 +42,11 @@ class Header(Documented):
 class Endpoint(Documented):
     """A model API. Only the gateway container talks to it."""
 
-    base_url: Url = Field(alias="baseURL")
-    """The API's root, as the provider's own SDK takes it: with /v1 for OpenAI, without for Anthropic."""
+    base_url: UrlWithQuery = Field(alias="baseURL")
+    """The API's root, as the provider's own SDK takes it: with /v1 for OpenAI, without for Anthropic.
+
+    A query, such as Azure's ?api-version=, goes with every request.
+    """
     api_key_from: SecretSource | None = None
     """The API key, if the endpoint needs one."""
     headers: list[Header] = Field(default=[], max_length=16)

@@ -57,6 +57,8 @@ class Timeouts(Documented):
     """The verifier's time on every task, in place of the benchmark's official limit."""
     start_seconds: Seconds = 1800
     """How long a Pod may wait for a fitting node, its image or its volumes. Queueing does not count."""
+    outage_seconds: Annotated[int, Field(ge=1, le=4 * 3600)] = 600
+    """How long the gateway waits out a failing model or judge, before the task stops and the run is held."""
 
 
 class Retries(Documented):
@@ -70,7 +72,10 @@ class Budget(Documented):
     """Spending limits."""
 
     tokens_per_task: Annotated[int, Field(ge=1)] | None = None
-    """Input plus output tokens for one try of the agent. It is then stopped, and its work is graded."""
+    """Input plus output tokens for one try of the agent. It is then stopped, and its work is graded.
+
+    One request may take it past the budget.
+    """
 
 
 class Destination(Documented):

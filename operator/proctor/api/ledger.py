@@ -17,3 +17,14 @@ class Ledger(Model):
     usage: Usage = Usage()
     budget_spent: bool = False
     outage: Outage | None = None
+    answers: int = 0  # that reached the agent
+    slowest_seconds: float = 0  # the longest silence in any of them
+    in_flight: int = 0
+    last_trouble: str = ""  # the latest failure, in the provider's words
+    # These three are as of the last answer: the next one clears them.
+    in_trouble: bool = False
+    restarted: bool = False
+    lost_requests: bool = False  # in that restart
+
+    def after_restart(self) -> "Ledger":
+        return self.but(restarted=True, lost_requests=self.lost_requests or self.in_flight > 0, in_flight=0)

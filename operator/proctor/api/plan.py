@@ -20,6 +20,7 @@ class Upstream(Model):
     parameters: Json = {}
     repeats: int | None = None  # of the judge
     token_budget: int | None = None
+    outage_seconds: int = 600
 
 
 class Submission(Model):
@@ -34,6 +35,7 @@ class ProbePlan(Model):
 
     storage: Storage
     folder: str
+    room_bytes: int = 0  # what the storage must take
     upstream: Upstream | None = None
 
 

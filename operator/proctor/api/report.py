@@ -35,7 +35,7 @@ class Usage(Documented):
     """Calls to a model, as the gateway counted them."""
 
     requests: int = 0
-    """Requests forwarded."""
+    """Requests sent. One that the gateway sent again counts each time."""
     errors: int = 0
     """Those that failed."""
     input_tokens: int = 0
@@ -44,6 +44,10 @@ class Usage(Documented):
     """Those that the provider read from its cache."""
     output_tokens: int = 0
     """Tokens received."""
+    estimated_tokens: int = 0
+    """Those of the input and output tokens that are an estimate, since the provider gave no count."""
+    waited_seconds: int = 0
+    """Time from a failed request to the next good one."""
 
     @property
     def tokens(self) -> int:
@@ -51,6 +55,17 @@ class Usage(Documented):
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Disturbance(Documented):
+    """Why the agent or the verifier had no fair turn. The score plays no part in that."""
+
+    stage: Stage
+    """Whose turn it was: solve for the agent's, verify for the verifier's."""
+    reason: str
+    """The cause, as one CamelCase word."""
+    message: str
+    """The cause."""
 
 
 class Report(Model):
@@ -67,13 +82,32 @@ class Report(Model):
     digest: str | None = None  # of the submission that was saved, or the catalog that was printed
     interrupted: bool | None = None  # the task's own word; it counts only if its Pod's end went unseen
 
+    disturbance: Disturbance | None = None
+    agent_ending: str | None = None  # the reason of the agent's phase, where `reason` is a later phase's
+    unstored: str | None = None  # why the storage does not take the files
+    unstored_bytes: int | None = None
+    found: "Report | None" = None  # in `stage`'s: the stored report of a solve Job whose end went unseen
+    worked_at_once: bool | None = None  # in a probe Job's: it never met the fault that it was to wait out
+
     def fitted(self) -> Self:
-        """This report, with its message shortened until the whole fits a termination message."""
-        report, keep = self, min(len(self.message), MAX_REPORT_BYTES)
+        """This report, with its texts shortened until the whole fits a termination message."""
+        report, keep = self, MAX_REPORT_BYTES
         while len(report.to_json().encode()) >= MAX_REPORT_BYTES and keep:
             keep = keep * 9 // 10
-            report = self.model_copy(update={"message": self.message[:keep] + "…"})
+            report = self._shortened(keep)
         return report
+
+    def _shortened(self, keep: int) -> Self:
+        def cut(text: str) -> str:
+            return text if len(text) <= keep else text[:keep] + "…"
+
+        disturbance = self.disturbance
+        return self.but(
+            message=cut(self.message),
+            unstored=self.unstored and cut(self.unstored),
+            disturbance=disturbance and disturbance.but(message=cut(disturbance.message)),
+            found=self.found and self.found._shortened(keep),
+        )
 
 
 def fault(reason: str, message: str) -> Report:

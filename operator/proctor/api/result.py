@@ -4,7 +4,7 @@ from datetime import datetime
 
 from proctor.api.base import Documented, enforce
 from proctor.api.common import Isolation
-from proctor.api.report import Detail, Outcome, Stage, Usage
+from proctor.api.report import Detail, Disturbance, Outcome, Stage, Usage
 
 
 class Hardware(Documented):
@@ -39,6 +39,10 @@ class Try(Documented):
     """How it ended."""
     score: float | None = None
     """The verifier's score."""
+    disturbance: Disturbance | None = None
+    """Set if the turn was not a fair one."""
+    agent_ending: str | None = None
+    """How the agent ended, as one CamelCase word, in a solve Job that also graded."""
     details: dict[str, Detail] = {}
     """Further facts that the benchmark or agent reports."""
     created_at: datetime
@@ -59,6 +63,17 @@ class Try(Documented):
     """The folder of its submission and logs, within the Benchmark's storage."""
     submission_digest: str | None = None
     """The digest of the submission that it saved."""
+
+
+class Repeat(Documented):
+    """A turn that was given again, although the agent or verifier had had one."""
+
+    stage: Stage
+    """solve or verify."""
+    reason: str
+    """Why, as one CamelCase word."""
+    after_tries: int
+    """How many of the attempt's tries came before."""
 
 
 class Durations(Documented):
@@ -89,6 +104,12 @@ class ResultSpec(Documented):
     """Why it ended so, as one CamelCase word."""
     message: str = ""
     """Why it ended so."""
+    disturbance: Disturbance | None = None
+    """Set if the agent or the verifier had no fair turn. The run is then not final."""
+    accepted: list[str] = []
+    """The reasons that a continuation accepted, so that this result stands in spite of them."""
+    repeats: list[Repeat] = []
+    """The turns that were given again."""
     details: dict[str, Detail] = {}
     """Further facts that the benchmark or agent reports, such as passed or baselineScore."""
     category: str | None = None
@@ -113,3 +134,17 @@ class ResultSpec(Documented):
     """Every Job that the attempt had, in order."""
     inherited_from: str | None = None
     """The earlier run that did the work, or the solving part of it."""
+
+    @property
+    def last_solve(self) -> Try | None:
+        return next((past for past in reversed(self.tries) if past.stage is Stage.SOLVE), None)
+
+    @property
+    def agent_ending(self) -> str | None:
+        """How the agent's last try ended, as a reason."""
+        return (solve.agent_ending or solve.reason) if (solve := self.last_solve) else None
+
+    @property
+    def is_disturbed(self) -> bool:
+        """And nobody has accepted that."""
+        return self.disturbance is not None and self.disturbance.reason not in self.accepted

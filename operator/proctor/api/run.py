@@ -4,15 +4,26 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from proctor.api.agent import Agent, LanguageModel, RunReference
 from proctor.api.base import Digest, Documented, ObjectName, Text, enforce, immutable, rule
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.common import Conditions, Departure, Judge
-from proctor.api.controls import Budget, Gpu, Network, PodOverrides, Queue, Retries, Timeouts, Window
+from proctor.api.controls import (
+    Budget,
+    Gpu,
+    NamedObject,
+    Network,
+    PodOverrides,
+    Queue,
+    Retries,
+    Timeouts,
+    Window,
+)
 from proctor.api.report import Usage
 from proctor.api.result import Durations
+from proctor.reasons import Reason
 
 TaskPattern = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -37,6 +48,18 @@ class Selection(Documented):
     """Case-sensitive shell patterns on the whole id. A task stays if any of them matches."""
     exclude: list[TaskPattern] = Field(default=[], max_length=100)
     """Patterns of tasks to leave out."""
+
+
+_ACCEPTABLE: list[JsonValue] = [reason.value for reason in Reason if reason.policy.acceptable]
+
+
+class Continuation(RunReference):
+    """An ended run whose finished work is inherited, so that only the rest is paid for."""
+
+    accept: list[Annotated[str, Field(json_schema_extra={"enum": _ACCEPTABLE})]] = Field(
+        default=[], max_length=32
+    )
+    """Reasons for which that run's attempts are taken as they stand, and not repeated."""
 
 
 class RunSpec(Documented):
@@ -87,7 +110,7 @@ class RunSpec(Documented):
     """A judge in place of the Benchmark's."""
     series: ObjectName | None = None
     """A stable name under which the runs of a recurring evaluation are charted."""
-    continue_from: RunReference | None = None
+    continue_from: Continuation | None = None
     """An ended run whose finished work is inherited, so that only the rest is paid for."""
 
 
@@ -151,6 +174,32 @@ class Waiting(Documented):
     """What that one waits for."""
 
 
+class IncidentKind(StrEnum):
+    DISTURBED = "Disturbed"
+    UNSCORED = "Unscored"
+    CRASHED = "Crashed"
+    TIMED_OUT = "TimedOut"
+    OUT_OF_TOKENS = "OutOfTokens"
+    PROVIDER_ERRORS = "ProviderErrors"
+
+
+class Incident(Documented):
+    """Ended attempts in which the same thing went wrong. One attempt can be in several."""
+
+    kind: IncidentKind
+    """What went wrong."""
+    reason: str
+    """The cause, as one CamelCase word."""
+    count: int
+    """How many attempts."""
+    task: str
+    """One of them."""
+    message: str
+    """What happened to that one."""
+    next_step: str
+    """What to do about it."""
+
+
 class Ancestor(Documented):
     """An earlier run whose work this one uses."""
 
@@ -158,6 +207,8 @@ class Ancestor(Documented):
     """Its name."""
     uid: str
     """Its UID, which its stored paths hold."""
+    catalog_digest: Digest | None = None
+    """Its catalog, if that is not this run's."""
     departures: list[Departure] = []
     """The departures under which it did that work."""
 
@@ -177,8 +228,19 @@ class Binding(Documented):
     """The Benchmark's spec at that time."""
     tasks: Selection | None = None
     """The replayed run's selection, for a replay that has none of its own."""
+    attempts: int | None = None
+    """The replayed run's number of attempts."""
+    agent: Agent | None = None
+    """The agent whose work a replay grades."""
+    model: LanguageModel | None = None
+    """That agent's model."""
+    image_pull_secrets: list[NamedObject] = []
+    """The chart's Secrets for pulling the step image."""
     lineage: list[Ancestor] = []
     """The runs that this one continues or replays, nearest first."""
+
+    def resolve(self, spec: RunSpec) -> RunSpec:
+        return spec.but(tasks=self.tasks or spec.tasks, attempts=self.attempts or spec.attempts)
 
 
 class RunStatus(Documented):
@@ -205,7 +267,11 @@ class RunStatus(Documented):
     scope: Scope | None = None
     """How much of the suite the metrics cover."""
     final: bool = False
-    """Whether every selected task has the result that its benchmark requires."""
+    """Whether every attempt had a fair turn, and has the result that its benchmark requires."""
+    incidents: list[Incident] = []
+    """Disturbances, missing scores, crashes, time-outs and provider errors, each with its next step."""
+    incident_summary: str | None = None
+    """Their counts, in a few words."""
     departures: list[Departure] = []
     """Every difference from the benchmark's official settings."""
     usage: Usage | None = None

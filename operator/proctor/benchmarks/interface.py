@@ -5,7 +5,7 @@ Its part in a task Pod is in `pod_interface`, so that steps need not load the re
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -45,6 +45,20 @@ class Graded:
     outcome: Outcome
     score: float | None
     reason: str
+    accepted: bool = False  # a continuation has taken it as it stands, with no score
+
+    @classmethod
+    def of(cls, result: ResultSpec) -> Graded:
+        return cls(result.outcome, result.score, result.reason, result.reason in result.accepted)
+
+
+Results = Mapping[
+    str, Sequence[Graded | None]
+]  # for each selected task an entry per attempt: None until it ends
+
+
+def all_stand(results: Results, stands: Callable[[Graded], bool]) -> bool:
+    return all(each and (each.accepted or stands(each)) for attempts in results.values() for each in attempts)
 
 
 @dataclass(frozen=True)
@@ -52,7 +66,7 @@ class Scoreboard:
     """See `RunStatus` for the meaning of each field."""
 
     metrics: dict[str, float]
-    final: bool
+    final: bool  # by the benchmark's rule. A disturbance can still stand in the way
     metric_labels: dict[str, str] = field(default_factory=dict)
     categories: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
@@ -63,10 +77,11 @@ class Scoreboard:
 class Aggregator(Protocol):
     """`aggregate.py`, run by the operator."""
 
-    def aggregate(
-        self, catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]
-    ) -> Scoreboard:
-        """Scores a run, ended or not. Each selected task has an entry per attempt: None until it ends."""
+    # Each scores a run, ended or not. Runs are bound to a name, so a changed rule needs a new one.
+    POLICIES: Mapping[str, Callable[[Catalog, RunSpec, Results], Scoreboard]]
+
+    def stands(self, result: Graded) -> bool:
+        """Whether the benchmark takes this as an attempt's result."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _SECRET_FLAG = re.compile(rf"--[-\w]{{0,64}}{_WORDS}", re.IGNORECASE)
 _SECRET_IN_TEXT = re.compile(
     rf"""://[^/\s:@]*:([^/\s@]+)@|{_SECRET_FLAG.pattern}[= ]['"]?([^\s'"$][^\s'"]*)""", re.IGNORECASE
 )
+_SECRET_IN_QUERY = re.compile(rf"[?&][-\w]*(?:{_WORDS}|code|sig)=([^&]+)", re.IGNORECASE)
 # The fields that hold a user's, an agent's or a provider's words. Ids, names and digests stay as they are.
 _FREE_TEXT = {"agent", "parameters", "annotations", "message", "details"}
 _NAMES = {"name", "run", "baseline"}
@@ -33,8 +34,8 @@ class SecretMask(Mask):
         super().__init__()
         self._manifest = manifest_of(run)
         spec, binding = self._manifest["spec"], self._manifest["status"].get("binding")
-        benchmark = binding and binding["benchmark"]
-        for secret in _take([spec["agent"], spec.get("model"), spec.get("judge"), benchmark]):
+        bound = [(binding or {}).get(part) for part in ("benchmark", "agent", "model")]
+        for secret in _take([spec["agent"], spec.get("model"), spec.get("judge"), *bound]):
             self.add(secret)
 
     def hide_in_record(self, record: RunRecord) -> RunRecord:
@@ -84,5 +85,10 @@ def _take(value: Any, *, in_headers: bool = False) -> Iterator[str]:
             if item and isinstance(item, str) and key != "name" and (in_headers or _SECRET_NAME.search(name)):
                 yield item
                 value[key] = MASK.decode()
+            elif key == "baseURL":
+                yield from _SECRET_IN_QUERY.findall(item)
+                value[key] = _SECRET_IN_QUERY.sub(
+                    lambda found: found[0].replace(found[1], MASK.decode()), item
+                )
             else:
                 yield from _take(item, in_headers=key.lower().endswith("headers"))

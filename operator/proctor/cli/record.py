@@ -1,24 +1,25 @@
 """All that is known about a run apart from its files, and what is wrong with it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from proctor import benchmarks
 from proctor.api.catalog import Catalog, Task
-from proctor.api.report import Outcome
 from proctor.api.result import ResultSpec
+from proctor.api.run import Incident, IncidentKind
 from proctor.api.selection import select
 from proctor.benchmarks.interface import Graded, Scoreboard
 from proctor.cli.output import counted
 from proctor.errors import UserError
+from proctor.incidents import WORDS, IncidentLog, incidents_in
 from proctor.kube.resources import Run
-from proctor.reasons import Reason, policy_of
+from proctor.reasons import Reason, cure_of, policy_of
+from proctor.scoring import scoreboard
 from proctor.wording import some_of
 
 # As a run's foremost reason, these only repeat its phase.
-_PHASE_REASONS = (Reason.RUNNING, Reason.FINAL, Reason.NOT_FINAL, Reason.CANCELLED)
+_PHASE_REASONS = (Reason.RUNNING, Reason.FINAL, Reason.NOT_FINAL, Reason.CANCELLED, Reason.DISTURBED)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class RunRecord:
         """The selected ones."""
         if not self.bound_catalog:
             return {}
-        return select(self.catalog, self.run.binding.tasks or self.run.spec.tasks)
+        return select(self.catalog, self.run.spec.tasks)
 
     @cached_property
     def attempts(self) -> dict[str, list[ResultSpec | None]]:
@@ -58,21 +59,21 @@ class RunRecord:
         """By the benchmark's own rule: the whole run, or as if it had only one task."""
         catalog = self.catalog.model_copy(update={"tasks": [only]}) if only else self.catalog
         graded = {
-            task: [Graded(r.outcome, r.score, r.reason) if r else None for r in self.attempts[task]]
+            task: [Graded.of(result) if result else None for result in self.attempts[task]]
             for task in ([only.id] if only else self.tasks)
         }
-        return benchmarks.aggregator(catalog.format).aggregate(catalog, self.run.spec, graded)
+        return scoreboard(self.run, catalog, graded)
 
     @property
     def agent(self) -> str:
         """Such as openEvolve, baseline Oracle, or the name of an agent that has one."""
-        kind = self.run.spec.agent.kind
-        settings = self.run.spec.agent.to_dict()[kind]
+        kind = self.run.examined.agent.kind
+        settings = self.run.examined.agent.to_dict()[kind]
         return f"{kind} {settings}" if isinstance(settings, str) else str(settings.get("name", kind))
 
     @property
     def model(self) -> str | None:
-        return self.run.spec.model.name if self.run.spec.model else None
+        return model.name if (model := self.run.examined.model) else None
 
 
 def headline(run: Run) -> tuple[str, str]:
@@ -92,28 +93,34 @@ class Problem:
     scope: str  # whom it affects
     message: str
     cure: str = ""
+    counts_as_is: bool = False  # it may have lowered a score, and keeps no run from being final
 
     def __str__(self) -> str:
         return ": ".join(filter(None, [self.reason, self.scope, self.message]))
 
+    def to_dict(self) -> dict[str, str]:
+        return {"reason": self.reason, "scope": self.scope, "message": self.message, "cure": self.cure}
+
     @property
     def benign(self) -> bool:
-        return policy_of(self.reason).benign
+        return self.counts_as_is or policy_of(self.reason).benign
 
 
-def problems(run: Run, results: Iterable[ResultSpec]) -> list[Problem]:
+def problems(run: Run, results: Sequence[ResultSpec]) -> list[Problem]:
+    """Without results, the incidents are those of the status, which names one task for each."""
     found = [
-        Problem(group.reason, _waiting(group.count, group.task), group.message, _cure(group.reason))
+        Problem(group.reason, _waiting(group.count, group.task), group.message, cure_of(group.reason))
         for group in run.status.waiting
     ]
     reason, message = headline(run)
     if reason not in _PHASE_REASONS and reason not in (problem.reason for problem in found):
-        found.insert(0, Problem(reason, "", message, _cure(reason)))
-    groups = defaultdict(list)
+        found.insert(0, Problem(reason, "", message, cure_of(reason)))
+    tasks = defaultdict(set)
     for result in results:
-        if result.outcome is not Outcome.SCORED:
-            groups[result.outcome, result.reason].append(result)
-    return found + [_failures(run, group) for group in sorted(groups.values(), key=len, reverse=True)]
+        for kind, reason, _ in incidents_in(result):
+            tasks[kind, reason].add(result.task)
+    listed = IncidentLog(results).listed(run.owner) if results else run.status.incidents
+    return found + [_problem(each, sorted(tasks[each.kind, each.reason])) for each in listed]
 
 
 def why_not_final(record: RunRecord) -> str:
@@ -126,18 +133,8 @@ def _waiting(count: int, task: str) -> str:
     return f"{task} waits" if count == 1 else f"{count} attempts wait, such as {task}"
 
 
-def _failures(run: Run, group: list[ResultSpec]) -> Problem:
-    first, name = group[0], run.owner.name
-    if first.outcome in (Outcome.INFRASTRUCTURE_FAILED, Outcome.CANCELLED):
-        next_step = f"A new run with continueFrom: {{run: {name}}} does only what is left."
-    else:
-        verify = " --verify" * (first.outcome is Outcome.VERIFIER_FAILED)
-        next_step = f"See `proctor logs {name} TASK{verify}`."
-    tasks = some_of(sorted({result.task for result in group}))
-    scope = f"{counted(len(group), 'attempt')} {first.outcome} ({tasks})"
-    return Problem(first.reason, scope, first.message, f"{_cure(first.reason)} {next_step}".strip())
-
-
-def _cure(word: str) -> str:
-    """A stored reason may be one that this release does not know."""
-    return next((reason.cure for reason in Reason if reason == word), "")
+def _problem(incident: Incident, tasks: list[str]) -> Problem:
+    named = some_of(tasks) if tasks else "such as " * (incident.count > 1) + incident.task
+    scope = f"{counted(incident.count, 'attempt')} {WORDS[incident.kind]} ({named})"
+    counts_as_is = incident.kind not in (IncidentKind.DISTURBED, IncidentKind.UNSCORED)
+    return Problem(incident.reason, scope, incident.message, incident.next_step, counts_as_is)

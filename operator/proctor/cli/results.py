@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
-from proctor.api.report import Outcome
+from proctor.api.report import Outcome, Usage
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunPhase, RunStatus
 from proctor.cli.output import counted, duration, number, print_csv, print_json, warn
@@ -16,6 +16,7 @@ _COLUMNS = (
     *("task", "attempt", "category", "outcome", "score", "reason", "message"),
     *("waitingSeconds", "solveSeconds", "verifySeconds"),
     *("inputTokens", "outputTokens", "node", "inheritedFrom"),
+    *("disturbance", "agentEnding", "errors", "estimatedTokens"),
 )
 _PHASE_STYLES = {RunPhase.SUCCEEDED: "green", RunPhase.FAILED: "red", RunPhase.RUNNING: "cyan"}
 
@@ -30,7 +31,7 @@ def show_results(record: RunRecord, output: str) -> None:
         status = record.run.status.model_dump(
             mode="json", exclude={"binding", "conditions", "in_flight", "observed_generation"}
         )
-        found = [vars(problem) for problem in problems(record.run, record.results)]
+        found = [problem.to_dict() for problem in problems(record.run, record.results)]
         print_json({"run": record.name, **status, "problems": found, "results": _rows(record)})
 
 
@@ -49,7 +50,8 @@ def _rows(record: RunRecord) -> list[dict[str, Any]]:
             if result:
                 known = result.to_dict() | (result.usage.to_dict() if result.usage else {})
                 known |= {f"{phase}Seconds": seconds for phase, seconds in result.seconds}
-                known["node"] = result.hardware.node
+                known["node"], known["agentEnding"] = result.hardware.node, result.agent_ending
+                known["disturbance"] = result.disturbance and result.disturbance.reason
                 row |= {name: known[name] for name in (*_COLUMNS, "details") if name in known}
             rows.append(row)
     return rows
@@ -75,7 +77,7 @@ def title(run: Run) -> list[Text]:
     status, who = run.status, RunRecord(run)
     facts = [f"benchmark {run.spec.benchmark_ref.name}", f"agent {who.agent}"]
     facts += [f"model {who.model}"] if who.model else []
-    facts += [counted(status.usage.tokens, "token")] if status.usage else []
+    facts += [tokens(status.usage)] if status.usage else []
     phase = (f"  {status.phase}", f"bold {_PHASE_STYLES.get(status.phase, 'yellow')}")
     progress = f"  {status.progress} attempts ended" if status.progress else ""
     scope = status.scope
@@ -84,6 +86,11 @@ def title(run: Run) -> list[Text]:
         line((run.owner.name, "bold"), phase, progress, (subset, "yellow")),
         line((", ".join(facts), "dim")),
     ]
+
+
+def tokens(usage: Usage) -> str:
+    estimate = f" ({usage.estimated_tokens:,} of them an estimate)" if usage.estimated_tokens else ""
+    return counted(usage.tokens, "token") + estimate
 
 
 def problem_lines(found: list[Problem]) -> list[Text]:
@@ -101,7 +108,8 @@ def score_lines(status: RunStatus) -> list[Text]:
     if not names:
         return [line(("No score yet." if not status.phase.ended else "No score.", "dim"))]
     rows = [(name, (number(status.metrics.get(name)), "bold"), _standing(status, name)) for name in names]
-    return table(["METRIC", "VALUE", "STANDING"], rows, numeric=["VALUE"])
+    beside = [line((f"Attempts: {status.incident_summary}", "yellow"))] if status.incident_summary else []
+    return [*table(["METRIC", "VALUE", "STANDING"], rows, numeric=["VALUE"]), *beside]
 
 
 def metric_names(status: RunStatus) -> list[str]:
@@ -130,10 +138,12 @@ def _attempts(record: RunRecord) -> list[Text]:
 def _cells(result: ResultSpec | None) -> list[Span]:
     if result is None:
         return [("no result yet", "dim"), "-", "-", "-", ""]
+    outcome = f"{result.outcome}, disturbed" if result.disturbance else result.outcome
+    cause = result.disturbance or result
     return [
-        (result.outcome, "green" if result.outcome is Outcome.SCORED else "red"),
+        (outcome, "green" if outcome == Outcome.SCORED else "red"),
         number(result.score),
         duration(result.seconds.solve),
-        f"{result.usage.tokens:,}" if result.usage else "-",
-        f"{result.reason}: {result.message}" if result.message else result.reason,
+        f"{'~' * bool(result.usage.estimated_tokens)}{result.usage.tokens:,}" if result.usage else "-",
+        f"{cause.reason}: {cause.message}" if cause.message else cause.reason,
     ]

@@ -4,14 +4,13 @@ import math
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from proctor.api.result import ResultSpec
 from proctor.api.run import RunStatus, TaskCounts
 from proctor.cli.cluster.connection import Cluster, UnreachableError
 from proctor.cli.cluster.runs import AttemptPod, attempt_pods, read_results, read_run
@@ -20,6 +19,7 @@ from proctor.cli.record import attempt_label, problems
 from proctor.cli.results import problem_lines, score_lines, title
 from proctor.cli.terminal import Span, console, fitted, line, show, table
 from proctor.errors import UserError
+from proctor.incidents import IncidentLog
 from proctor.kube.resources import Run
 
 NOT_FINAL, UNDER = 1, 3  # exit statuses; 2 is an error of the command itself
@@ -32,7 +32,6 @@ Floor = tuple[str, float]  # a metric, and the least that it may end at
 @dataclass(frozen=True)
 class WatchState:
     run: Run
-    results: list[ResultSpec]  # as of the last failure: they are many, and only failures are shown
     pods: list[AttemptPod]
 
 
@@ -90,13 +89,13 @@ def _follow(cluster: Cluster, name: str) -> Iterator[WatchState]:
 def _look(cluster: Cluster, run: Run, last: WatchState | None) -> WatchState:
     if last and last.run.owner.uid != run.owner.uid:
         raise UserError(f"run {run.owner.name} was deleted and applied again; watch it anew")
-    results = last.results if last else []
-    if _unscored(run) != (_unscored(last.run) if last else 0):
-        results = read_results(cluster, run)
+    if not run.status.incidents and _unscored(run):  # it ended before statuses had them
+        listed = IncidentLog(read_results(cluster, run)).listed(run.owner)
+        run = replace(run, status=run.status.but(incidents=listed))
     pods = (
         [] if run.status.phase.ended else [item for item in attempt_pods(cluster, run) if not item.pod.ended]
     )
-    return WatchState(run, results, pods)
+    return WatchState(run, pods)
 
 
 def _unscored(run: Run) -> int:
@@ -118,7 +117,7 @@ def _log(states: Iterator[WatchState]) -> WatchState:
         facts = [_progress_line(state.run.status)]
         facts += [f"  {attempt_label(state.run, at.task, at.attempt)}: {at.phase[0]}" for at in state.pods]
         lines += [line(f"{datetime.now():%H:%M:%S}  {fact}") for fact in facts if fact not in said]
-        found = {(problem.reason, problem.cure): problem for problem in problems(state.run, state.results)}
+        found = {(problem.reason, problem.cure): problem for problem in problems(state.run, [])}
         show([*lines, *problem_lines([found[cause] for cause in found if cause not in known])])
         said, known = facts, set(found)
     show([line(), *score_lines(state.run.status)])
@@ -131,7 +130,7 @@ def _screenful(state: WatchState, height: int) -> list[Text]:
     if status.tasks and status.start_time:
         elapsed = duration(((status.completion_time or now) - status.start_time).total_seconds())
         lines += [Text(), _bar(status.tasks) + line(f"  {_counts(status.tasks)}", (f"  {elapsed}", "dim"))]
-    lines += [*problem_lines(problems(run, state.results)), Text(), *score_lines(status)]
+    lines += [*problem_lines(problems(run, [])), Text(), *score_lines(status)]
     rows: list[list[Span]] = []
     for at in state.pods[: max(height - len(lines) - 4, 3)]:
         label, (phase, since) = attempt_label(run, at.task, at.attempt), at.phase
@@ -147,6 +146,7 @@ def _progress_line(status: RunStatus) -> str:
     parts = [f"{status.phase} {status.progress or ''}".strip()]
     parts += [_counts(status.tasks)] if status.tasks else []
     parts += [f"score {number(status.metrics['score'])}"] if "score" in status.metrics else []
+    parts += [status.incident_summary] if status.incident_summary else []
     return "; ".join(parts)
 
 

@@ -17,6 +17,7 @@ from proctor.reasons import Reason
 
 _IMAGE_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _USUAL_REASONS = ("", "PodInitializing", "ContainerCreating")
+_NO_STORAGE = re.compile(r"failed to (create|prepare) subPath")  # the kubelet tries again by itself
 _BUSY = re.compile(r"Insufficient |Too many pods")
 
 
@@ -31,18 +32,20 @@ def why_pending(
     start_limit: timedelta = timedelta(),
     check_time: timedelta = timedelta(),
 ) -> Pending | None:
-    """None once the main container runs. `preflight` may take `check_time` on top of `start_limit`."""
+    """None while the work goes on. `preflight` may take `check_time` on top of `start_limit`."""
     pod, hint = observed.pod(job), observed.hints.get(job.uid)
     if pod is None:
         return _without_pod(job, hint, start_limit)
     if pod.node is None:
         return _without_node(pod, observed, start_limit)
     if pod.main.started_at:
-        return None
+        return _while_running(pod)
     deadline = pod.arrived_at + start_limit
     for name, container in pod.containers.items():
         if container.reason in _IMAGE_REASONS:
             return Pending(Reason.IMAGE_PULL_FAILED, f"container {name}: {container.message}", deadline)
+        if _NO_STORAGE.search(container.message):
+            return Pending(Reason.STORAGE_UNAVAILABLE, f"container {name}: {container.message}")
         if container.exit_code is None and container.reason not in _USUAL_REASONS:
             return Pending(Reason.START_STALLED, f"container {name}: {container.message}", deadline)
     if hint and awaits_kubelet(pod):
@@ -54,6 +57,17 @@ def why_pending(
     return Pending(
         Reason.STARTING, f"Pod {pod.name} is pulling images, staging files or in preflight", deadline
     )
+
+
+def _while_running(pod: Pod) -> Pending | None:
+    collect = pod.collector
+    if (report := collect.latest_report) and report.unstored:
+        return Pending(
+            Reason.STORAGE_UNAVAILABLE, f"finished work waits in Pod {pod.name}: {report.unstored}"
+        )
+    if collect.exit_code is None and collect.reason not in _USUAL_REASONS:
+        return Pending(Reason.START_STALLED, f"container collect: {collect.reason}: {collect.message}")
+    return None
 
 
 def awaits_kubelet(pod: Pod) -> bool:

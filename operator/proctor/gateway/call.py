@@ -5,6 +5,7 @@ Only the body's top level is parsed: as Python objects, JSON can take thirty tim
 
 import asyncio
 import itertools
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -20,7 +21,12 @@ _ALL_REQUESTS_BYTES = 128 << 20
 MAX_FIELDS = 256
 
 # Other headers could choose another account, model or provider at a router.
-_PASSED_HEADERS = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
+_PASSED_HEADERS = re.compile(
+    r"accept|user-agent|originator|x-app|(anthropic|openai)-beta|anthropic-version|x-client-request-id"
+    r"|(session|thread|conversation)[-_]id|x-(codex|openai-internal-codex|claude-code)-.+|x-openai-subagent",
+    re.I,
+)
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MODEL_FIELDS = ("model", "models", "fallbacks")
 _CHECKED_FIELDS = ("background", "stream", "stream_options")
 _NULL = Raw(b"null")
@@ -87,7 +93,7 @@ class Call:
     ) -> None:
         self.route = route
         self.size = len(body)
-        self.headers = {name: headers[name] for name in _PASSED_HEADERS if _is_plain(headers.get(name, ""))}
+        self.headers = {name.lower(): value for name, value in headers.items() if _is_passed(name, value)}
         self.query = {"beta": "true"} if query.get("beta") == "true" else {}
         self.hides_usage = False  # the gateway asked for a chunk that the agent does not expect
         self.added_options = False  # and an endpoint that refuses them would fail a sound request
@@ -96,6 +102,15 @@ class Call:
             raise RefusalError(400, "background mode is not available, since its tokens cannot be counted")
         if route is CHAT and _is_on(self._fields.get("stream", _NULL)):
             self._ask_for_usage()
+
+    @property
+    def most_tokens(self) -> int:
+        """No token is shorter than a byte."""
+        return self.size + max(map(self._count, _OUTPUT_LIMITS)) * max(self._count("n"), 1)
+
+    def _count(self, field: str) -> int:
+        value = memoryview(self._fields.get(field, _NULL))
+        return int(value.tobytes()) if len(value) < 12 and value.tobytes().isdigit() else 0
 
     def pieces(self) -> list[memoryview]:
         """The new body, as views of the old one."""
@@ -158,5 +173,5 @@ def _is_on(value: Raw) -> bool:
     return value not in (_NULL, _raw(False))
 
 
-def _is_plain(value: str) -> bool:
-    return bool(value) and value.isascii() and value.isprintable()
+def _is_passed(header: str, value: str) -> bool:
+    return bool(_PASSED_HEADERS.fullmatch(header) and value) and value.isascii() and value.isprintable()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
 import aiohttp
 
@@ -27,6 +27,8 @@ _SHORTEST_IN_ERRORS = 4
 _SHORTEST_IN_ANSWERS = 12
 
 CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ProctorError)
+
+_ANTHROPIC_KEY, _BEARER = ("x-api-key", ""), ("authorization", "Bearer ")
 
 _CHUNK = 1 << 16
 _MAX_ERROR_BYTES = 1 << 18
@@ -96,6 +98,12 @@ class Provider:
         self.mask = Mask()
         self._endpoint = upstream.endpoint
         self._protocol = upstream.protocol
+        self._root, _, query = upstream.endpoint.base_url.partition("?")
+        self._query = dict(parse_qsl(query, keep_blank_values=True))
+        # Anthropic takes its key in x-api-key, and vLLM's copy of that protocol only as a bearer token.
+        self._key_headers = (
+            [_ANTHROPIC_KEY, _BEARER] if upstream.protocol is Protocol.ANTHROPIC else [_BEARER]
+        )
         self._secrets = secrets
         self._session = aiohttp.ClientSession(
             # No limit, since a probe must never queue behind the agent.
@@ -109,23 +117,30 @@ class Provider:
         await self._session.close()
 
     def url(self, route: Route) -> str:
-        return self._endpoint.base_url.rstrip("/") + route.suffix
+        """Without the baseURL's query, which may hold a key."""
+        return self._root.rstrip("/") + route.suffix
 
     @asynccontextmanager
     async def post(
         self, route: Route, pieces: list[memoryview], headers: Mapping[str, str], query: Mapping[str, str]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Raises one of CONNECTION_ERRORS if no answer comes."""
-        length = str(sum(map(len, pieces)))
-        async with self._session.post(
-            self.url(route),
-            params=query,
-            data=_chunks(pieces),
-            headers=self._headers(headers) | {"content-type": "application/json", "content-length": length},
-            ssl=self._trust(),
-            allow_redirects=False,
-        ) as response:
-            yield response
+        body = {"content-type": "application/json", "content-length": str(sum(map(len, pieces)))}
+        key_headers = self._key_headers
+        for key_header in key_headers:
+            async with self._session.post(
+                self.url(route),
+                params={**query, **self._query},
+                data=_chunks(pieces),
+                headers=self._headers(headers, key_header) | body,
+                ssl=self._trust(),
+                allow_redirects=False,
+            ) as response:
+                if response.ok:
+                    self._key_headers = [key_header]
+                if response.status != 401 or key_header is key_headers[-1]:
+                    yield response
+                    return
 
     async def masked_body(self, response: aiohttp.ClientResponse) -> bytes:
         body = b""
@@ -136,12 +151,12 @@ class Provider:
                 return self.mask.error(body)[: _MAX_ERROR_BYTES // 2]
         return self.mask.error(body)
 
-    def _headers(self, passed: Mapping[str, str]) -> dict[str, str]:
+    def _headers(self, passed: Mapping[str, str], key_header: tuple[str, str]) -> dict[str, str]:
         anthropic = self._protocol is Protocol.ANTHROPIC
         headers = ({"anthropic-version": "2023-06-01"} if anthropic else {}) | dict(passed)
         if self._endpoint.api_key_from:
-            key = self._header_secret(self._endpoint.api_key_from)
-            headers |= {"x-api-key": key} if anthropic else {"authorization": f"Bearer {key}"}
+            name, prefix = key_header
+            headers[name] = prefix + self._header_secret(self._endpoint.api_key_from)
         for header in self._endpoint.headers:
             value = self._header_secret(header.value_from) if header.value_from else header.value or ""
             headers[header.name.lower()] = _one_line(value, f"the header {header.name}")

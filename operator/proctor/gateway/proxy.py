@@ -1,35 +1,39 @@
-"""One request's way from the agent to the endpoint and back."""
+"""One request's way from the agent to the endpoint and back. Trouble that may pass is waited out."""
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-import aiohttp
 from aiohttp import web
 
+from proctor.gateway import failures
+from proctor.gateway.backoff import Backoff
 from proctor.gateway.call import Call, RefusalError, RequestBodies
-from proctor.gateway.health import (
-    EndpointState,
-    GatewayTimeouts,
-    Health,
-    describe_failure,
-    is_model_answer,
-    state_of_error,
-)
+from proctor.gateway.failures import Failure, FailureKind
+from proctor.gateway.health import Health
+from proctor.gateway.ledger import Exchange, LedgerFile
 from proctor.gateway.provider import CONNECTION_ERRORS, Provider, Route
 from proctor.gateway.relay import AnswerBuffers, Relay, passed_headers
-from proctor.gateway.usage import LedgerFile, Meter
+from proctor.gateway.timeouts import GatewayTimeouts
+from proctor.gateway.usage import Meter
 
 log = logging.getLogger(__name__)
 
 MAX_PARALLEL_REQUESTS = 128
-MAX_SENDS = 3
+# How often a request is sent again although probes pass. One that meets a busy endpoint has a time instead.
+_RESENDS = {FailureKind.KEY_REJECTED: 1, FailureKind.NOT_FOUND: 1, FailureKind.BROKEN: 5}
+_TICK_SECONDS = 0.02
+_MODELS = "/v1/models"
 
 
 @dataclass(frozen=True)
-class _Failure:
-    state: EndpointState
-    response: web.Response
+class _Sent:
+    response: web.StreamResponse
+    failure: Failure | None = None
+    started: bool = False  # a part of the answer has reached the agent
 
 
 class Proxy:
@@ -40,32 +44,64 @@ class Proxy:
         self._ledger = ledger
         self._health = health
         self._timeouts = timeouts
+        self._backoff = Backoff(timeouts)
         self._requests = RequestBodies()
         self._answers = AnswerBuffers()
         self._in_flight: set[asyncio.Task[web.StreamResponse]] = set()
+        self._senders: dict[Exchange, asyncio.Task[object] | None] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._in_flight
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if len(self._in_flight) >= MAX_PARALLEL_REQUESTS:
-            return RefusalError(429, f"over {MAX_PARALLEL_REQUESTS} requests are in flight").response()
+            return self._refuse(RefusalError(429, f"over {MAX_PARALLEL_REQUESTS} requests are in flight"))
         task = asyncio.create_task(self._answer(request))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await task
 
+    def check(self) -> None:
+        """Looks for requests that hang. To be called every second or so."""
+        for exchange, sender in list(self._senders.items()):
+            self._health.suspect_silence(exchange.heard_at)
+            if exchange.agent_is_gone():
+                self._ledger.note_hang(exchange)
+                is_stale = time.monotonic() - exchange.heard_at > self._timeouts.reader
+                if sender and is_stale and not self._ledger.has_room:
+                    sender.cancel()  # its share of the budget keeps the agent's next request waiting
+        self._ledger.save()
+
     async def abandon_requests(self) -> None:
         """Each stays charged with what is known of it."""
+        for exchange in self._senders:
+            self._ledger.note_hang(exchange)
+            if exchange.hung:
+                self._health.suspect()
         for task in self._in_flight:
             task.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.method == "GET" and (request.path + "/").startswith(_MODELS + "/"):
+            return _model_list(self._provider.model, whole=request.path.rstrip("/") == _MODELS)
+        self._ledger.requests += 1
         try:
             route = self._route_of(request)
             async with self._requests.body_of(request) as body:
                 call = Call(route, body, request.headers, request.query, self._provider.model)
                 return await self._forward(request, call)
         except RefusalError as refusal:
-            return refusal.response()
+            return self._refuse(refusal) if request.method == "POST" else refusal.response()
+        finally:
+            self._ledger.requests -= 1
+            self._ledger.save()
+
+    def _refuse(self, refusal: RefusalError) -> web.Response:
+        if not self._ledger.is_closed:
+            self._ledger.note_refusal(f"the gateway refused a request: {refusal}", refusal.status != 404)
+        return refusal.response()
 
     def _route_of(self, request: web.BaseRequest) -> Route:
         if request.headers.get("upgrade", "").lower() == "websocket":
@@ -76,67 +112,126 @@ class Proxy:
         paths = ", ".join(route.path for route in self._provider.routes)
         raise RefusalError(404, f"only POST to {paths} is served")
 
-    def _refuse_if_closed(self) -> None:
-        if self._ledger.outage:
-            raise RefusalError(503, self._ledger.outage.message)
-        if self._ledger.budget_spent:
-            raise RefusalError(402, "the task's token budget is spent")
-
     async def _forward(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
-        self._refuse_if_closed()
-        meter = Meter(call.size, call.route.spends_tokens)
-        relay = Relay(request, meter, self._provider.mask, self._answers, self._timeouts.reader)
-        with self._ledger.charging(meter):
-            if failure := await self._send_patiently(call, relay):
-                log.info("%s failed with status %d", call.route.path, failure.response.status)
-                meter.failed, meter.spends_tokens = True, meter.spends_tokens and relay.answered
-            if meter.failed and relay.started:
-                self._health.suspect()
-        if failure and relay.started:
-            relay.break_off()
-        return failure.response if failure and not relay.started else relay.response
+        def is_wanted() -> bool:
+            return not (self._ledger.is_closed or _is_gone(request))
 
-    async def _send_patiently(self, call: Call, relay: Relay) -> _Failure | None:
-        """Holds the request through a blip, so that an agent that never retries is not scored on it."""
-        for sends_left in reversed(range(MAX_SENDS)):
-            failure = await self._send(call, relay)
-            if not failure or failure.state is EndpointState.ALIVE or relay.started:
-                break
-            was_down = await self._health.suspect()
-            if (
-                self._ledger.outage
-                or not sends_left
-                or (failure.state is EndpointState.NOT_FOUND and not was_down)
-            ):
-                break
-            await asyncio.sleep(self._timeouts.pause)
-            if relay.agent_is_gone or self._ledger.budget_spent:
-                break
-        return failure
+        sent: _Sent | None = None
+        resends, began, is_sending = 0, time.monotonic(), False
+        while True:
+            try:
+                is_sending = not call.route.spends_tokens or await self._await_turn(is_wanted)
+            finally:
+                if sent and sent.failure and not is_sending:  # whatever was answered meanwhile
+                    self._ledger.note_trouble(sent.failure.message)
+            if not (is_sending and is_wanted()):
+                return sent.response if sent else self._refuse(self._why_unwanted())
+            # While probes fail too, the request is held until they pass or it is an outage.
+            is_alone = sent is not None and not self._health.is_in_doubt
+            resends += is_alone
+            sent, is_sending = await self._send(request, call), False
+            failure = sent.failure
+            if not (failure and failure.kind.may_pass and call.route.spends_tokens) or sent.started:
+                return sent.response
+            is_late = time.monotonic() - began >= self._timeouts.outage
+            if is_alone and (is_late or resends == _RESENDS.get(failure.kind)):
+                return sent.response
 
-    async def _send(self, call: Call, relay: Relay) -> _Failure | None:
+    async def _await_turn(self, is_wanted: Callable[[], bool]) -> bool:
+        await self._backoff.await_turn(is_wanted)
+        while is_wanted() and not self._ledger.has_room:
+            await asyncio.sleep(_TICK_SECONDS)
+        return is_wanted()
+
+    def _why_unwanted(self) -> RefusalError:
+        if self._ledger.budget_spent:
+            return RefusalError(402, "the task's token budget is spent")
+        outage = self._ledger.outage
+        return RefusalError(503, outage.message if outage else "the agent left before it could be sent")
+
+    async def _send(self, request: web.BaseRequest, call: Call) -> _Sent:
+        generates = call.route.spends_tokens
+        exchange = Exchange(
+            Meter(call.size, generates), call.most_tokens, partial(_is_gone, request), generates
+        )
+        self._senders[exchange] = asyncio.current_task()
+        with self._ledger.charging(exchange):
+            try:
+                sent = await self._exchange(request, call, exchange)
+            finally:
+                del self._senders[exchange]
+            if sent.failure:
+                log.info("%s", sent.failure.message)
+                exchange.meter.failed = True
+            if generates:
+                self._learn_from(sent.failure, exchange.sent_at)
+        return sent
+
+    def _learn_from(self, failure: Failure | None, sent_at: float) -> None:
+        if failure and failure.kind.may_pass:
+            self._backoff.failed(sent_at, failure.retry_after)
+            self._health.suspect()
+        else:
+            self._backoff.passed(sent_at)
+        if failure and failure.kind is FailureKind.TOO_LONG:
+            self._ledger.end_trouble(sent_at)
+            self._ledger.note_refusal(failure.message, is_trouble=False)
+        elif failure:
+            self._ledger.note_trouble(failure.message)
+
+    async def _exchange(self, request: web.BaseRequest, call: Call, exchange: Exchange) -> _Sent:
+        provider, route, meter = self._provider, call.route, exchange.meter
+        relay = Relay(request, meter, provider.mask, self._answers, self._timeouts)
         try:
-            with self._health.awaiting_answer():
-                async with self._provider.post(call.route, call.pieces(), call.headers, call.query) as answer:
-                    if is_model_answer(answer.status, answer.content_type):
-                        await relay.copy(answer, call.hides_usage, lambda: self._note_progress(call.route))
-                        return None
-                    body = await self._provider.masked_body(answer)
+            async with provider.post(route, call.pieces(), call.headers, call.query) as answer:
+                if is_models := failures.is_model_answer(answer.status, answer.content_type):
+                    body = await relay.copy(answer, call.hides_usage, partial(self._hear, route, exchange))
+                else:
+                    body = await provider.masked_body(answer)
         except CONNECTION_ERRORS as error:
-            message = describe_failure(self._provider, call.route, error)
-            return _Failure(EndpointState.FAILING, RefusalError(502, message).response())
+            return _broken(relay, failures.of_connection(provider, route, error))
         except RefusalError as too_large:
-            return _Failure(EndpointState.ALIVE, too_large.response())
-        if call.added_options and answer.status in (400, 422) and b"stream_options" in body:
-            call.stop_asking_for_usage()
-            return await self._send(call, relay)
-        return self._failure_from(answer, body)
+            return _broken(relay, Failure(FailureKind.REJECTED, str(too_large)))
+        headers = passed_headers(answer, provider.mask)
+        if not is_models:
+            if call.added_options and answer.status in (400, 422) and b"stream_options" in body:
+                call.stop_asking_for_usage()
+                return await self._exchange(request, call, exchange)
+            response = web.Response(
+                status=answer.status if answer.status >= 400 else 502, body=body, headers=headers
+            )
+            return _Sent(response, failures.of_answer(provider, route, answer.status, answer.headers, body))
+        if meter.error:
+            failure = failures.of_error_in_answer(provider, route, meter.error)
+            withheld = web.Response(status=answer.status, body=body, headers=headers)
+            return _Sent(relay.response if relay.started else withheld, failure, relay.started)
+        if meter.is_cut_short:
+            return _broken(relay, Failure(FailureKind.BROKEN, f"{provider.url(route)} broke off its answer"))
+        return _Sent(relay.response, started=True)
 
-    def _failure_from(self, answer: aiohttp.ClientResponse, body: bytes) -> _Failure:
-        status = answer.status if answer.status >= 400 else 502
-        response = web.Response(status=status, body=body, headers=passed_headers(answer, self._provider.mask))
-        return _Failure(state_of_error(answer.status, body), response)
-
-    def _note_progress(self, route: Route) -> None:
+    def _hear(self, route: Route, exchange: Exchange) -> None:
+        if exchange.agent_is_gone():
+            self._ledger.note_hang(exchange)
+        exchange.hear()
         self._health.heard_from(route)
-        self._ledger.save_progress()
+        if exchange.generates:
+            self._backoff.passed(exchange.sent_at)
+
+
+def _is_gone(request: web.BaseRequest) -> bool:
+    return not request.transport or request.transport.is_closing()
+
+
+def _broken(relay: Relay, failure: Failure) -> _Sent:
+    if not relay.started:
+        return _Sent(RefusalError(502, failure.message).response(), failure)
+    relay.break_off()
+    return _Sent(relay.response, failure, started=True)
+
+
+def _model_list(model: str, whole: bool) -> web.Response:
+    """Only the one model can be used. The fields are those of both protocols."""
+    entry = {"id": model, "object": "model", "created": 0, "owned_by": "proctor"}
+    entry |= {"type": "model", "display_name": model, "created_at": "1970-01-01T00:00:00Z"}
+    page = {"object": "list", "data": [entry], "has_more": False, "first_id": model, "last_id": model}
+    return web.json_response(page if whole else entry)

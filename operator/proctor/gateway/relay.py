@@ -9,6 +9,7 @@ from aiohttp import web
 
 from proctor.gateway.call import RefusalError
 from proctor.gateway.provider import Mask
+from proctor.gateway.timeouts import GatewayTimeouts
 from proctor.gateway.usage import Meter
 
 _ALL_ANSWERS_BYTES = 48 << 20
@@ -22,6 +23,8 @@ _PASSED_HEADERS = (
     "x-should-retry",
     "x-ratelimit-",
     "anthropic-ratelimit-",
+    "x-codex-",
+    "x-reasoning-included",
 )
 
 
@@ -52,59 +55,91 @@ def passed_headers(answer: aiohttp.ClientResponse, mask: Mask) -> dict[str, str]
 
 
 class Relay:
-    """Reads to the end even if the agent hangs up or stops reading, because the count comes last."""
+    """Reads to the end even if the agent hangs up or stops reading, because the count comes last.
+
+    Nothing is passed on before the model has said something, so that an early error can be absorbed.
+    """
 
     def __init__(
-        self, request: web.BaseRequest, meter: Meter, mask: Mask, answers: AnswerBuffers, write_seconds: float
+        self,
+        request: web.BaseRequest,
+        meter: Meter,
+        mask: Mask,
+        answers: AnswerBuffers,
+        timeouts: GatewayTimeouts,
     ) -> None:
         self.response = web.StreamResponse()
-        self.answered = False  # by the endpoint, which has thus spent tokens
         self.started = False  # towards the agent, so that it is too late to ask again
         self._request = request
         self._meter = meter
         self._mask = mask
         self._answers = answers
-        self._write_seconds = write_seconds
-
-    @property
-    def agent_is_gone(self) -> bool:
-        return not self._request.transport or self._request.transport.is_closing()
+        self._timeouts = timeouts
 
     async def copy(
-        self, answer: aiohttp.ClientResponse, hide_usage: bool, on_data: Callable[[], None]
-    ) -> None:
+        self, answer: aiohttp.ClientResponse, hide_usage: bool, on_words: Callable[[], None]
+    ) -> bytes:
+        """Returns what is withheld, of an answer that failed before it was started."""
         self.response = web.StreamResponse(status=answer.status, headers=passed_headers(answer, self._mask))
-        self.answered = True
-        streamed = answer.content_type == "text/event-stream"
-        with self._answers.buffer() as buffer:
-            async for chunk in answer.content.iter_chunked(_CHUNK):
-                self._answers.append(buffer, chunk)
-                if streamed and b"\n" in chunk:
-                    end = buffer.rindex(b"\n") + 1
-                    await self._send(self._lines(bytes(buffer[:end]), hide_usage))
-                    del buffer[:end]
-                on_data()
-            await self._send(self._lines(bytes(buffer), hide_usage) if streamed else self._whole(buffer))
+        with self._answers.buffer() as unread, self._answers.buffer() as unsent:
+            if answer.content_type == "text/event-stream":
+                await self._copy_stream(answer.content, unread, unsent, hide_usage, on_words)
+            else:
+                async for chunk in answer.content.iter_chunked(_CHUNK):
+                    self._meter.pieces |= bool(chunk.strip())  # spent, should the rest not come
+                    self._answers.append(unsent, chunk)
+                self._meter.read_answer(bytes(unsent))
+                if self._meter.pieces:
+                    on_words()
+            if self.started or not (self._meter.error or self._meter.is_cut_short):
+                await self._send(unsent)
+            return self._mask.error(bytes(unsent))
 
     def break_off(self) -> None:
         """Drops the connection, so that the agent cannot take a part of an answer for the whole."""
         if self._request.transport:
             self._request.transport.abort()
 
-    def _whole(self, buffer: bytearray) -> bytes:
-        body = bytes(buffer)
-        self._meter.read_answer(body)
-        return body
+    async def _copy_stream(
+        self,
+        stream: aiohttp.StreamReader,
+        unread: bytearray,
+        unsent: bytearray,
+        hide_usage: bool,
+        on_words: Callable[[], None],
+    ) -> None:
+        meter, chunk = self._meter, b"?"
+        # A model may think for minutes, and an agent wants a sign of life.
+        release_at = asyncio.get_running_loop().time() + self._timeouts.first_event
+        while chunk:
+            wait = asyncio.timeout_at(None if self.started or meter.error else release_at)
+            try:
+                async with wait:
+                    chunk = await stream.read(_CHUNK)
+            except TimeoutError:
+                if not wait.expired():
+                    raise
+                await self._send(unsent)
+                continue
+            self._answers.append(unread, chunk)
+            if chunk and b"\n" not in chunk:
+                continue
+            end, pieces = unread.rindex(b"\n") + 1 if chunk else len(unread), meter.pieces
+            lines = bytes(unread[:end]).splitlines(True)
+            del unread[:end]
+            kept = (line for line in lines if not (meter.read_line(line) and hide_usage))
+            self._answers.append(unsent, b"".join(kept))
+            if meter.pieces > pieces:
+                on_words()
+            if self.started or meter.pieces:
+                await self._send(unsent)
 
-    def _lines(self, lines: bytes, hide_usage: bool) -> bytes:
-        kept = [line for line in lines.splitlines(True) if not (self._meter.read_line(line) and hide_usage)]
-        return b"".join(kept)
-
-    async def _send(self, data: bytes) -> None:
+    async def _send(self, unsent: bytearray) -> None:
         self.started = True
-        data = self._mask.error(data) if self._meter.failed else self._mask.answer(data)
+        data = (self._mask.error if self._meter.failed else self._mask.answer)(bytes(unsent))
+        unsent.clear()
         try:
-            async with asyncio.timeout(self._write_seconds):
+            async with asyncio.timeout(self._timeouts.reader):
                 await self.response.prepare(self._request)
                 for start in range(0, len(data), _CHUNK):
                     await self.response.write(data[start : start + _CHUNK])

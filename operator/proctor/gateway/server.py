@@ -4,75 +4,156 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, nullcontext
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
 
 from proctor.api.plan import Upstream
-from proctor.gateway.health import GatewayTimeouts, Health
+from proctor.gateway.health import Health
+from proctor.gateway.ledger import LedgerFile
 from proctor.gateway.provider import Provider
 from proctor.gateway.proxy import MAX_PARALLEL_REQUESTS, Proxy
-from proctor.gateway.usage import LedgerFile
-from proctor.inside import paths
+from proctor.gateway.timeouts import GatewayTimeouts
+from proctor.inside import paths, presence
 
 # An agent that could use up the gateway's file descriptors could make its probes fail.
 MAX_CONNECTIONS = 2 * MAX_PARALLEL_REQUESTS
-_TICK_SECONDS = 0.1
+_TICK_SECONDS = 0.05
 
 
 def serve(upstreams: list[Upstream | None]) -> None:
-    """Serves each phase's upstream until that phase ends, and the last until SIGTERM."""
+    """Serves each phase's upstream until that phase ends. SIGTERM waits for the requests in flight."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    asyncio.run(_serve(upstreams))
+    asyncio.run(_Sidecar(upstreams).run())
 
 
-async def _serve(upstreams: list[Upstream | None]) -> None:
-    terminated = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
-    for number, upstream in enumerate(upstreams):
-        state = paths.gateway_folder(number)
-        if (state / paths.CLOSED).exists():  # a restart must not open it again
-            continue
-        state.mkdir(exist_ok=True)
-        port, secrets = paths.GATEWAY_PORT, paths.SECRETS
-        async with (
-            listening(upstream, port, state, secrets, GatewayTimeouts()) if upstream else nullcontext()
-        ):
-            if number == len(upstreams) - 1:
-                await terminated.wait()
-            while not (terminated.is_set() or os.path.lexists(paths.phase_ending(number))):
-                await asyncio.sleep(_TICK_SECONDS)
-        if terminated.is_set():
+class _Sidecar:
+    def __init__(self, upstreams: list[Upstream | None]) -> None:
+        self._upstreams = upstreams
+        self._terminated = False
+
+    async def run(self) -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, setattr, self, "_terminated", True)
+        if not await _until(lambda: self._terminated or _has_started(), presence.START_SECONDS):
             return
-        (state / paths.CLOSED).touch()
+        for number, upstream in enumerate(self._upstreams):
+            if not (_has_started() and await self._serve_phase(number, upstream)):
+                return
+        await _until(lambda: self._terminated or not presence.is_held(presence.SUPERVISOR))
+        await _until(lambda: self._terminated, presence.END_SECONDS)
+
+    async def _serve_phase(self, number: int, upstream: Upstream | None) -> bool:
+        """False if it has to be left to the next life."""
+        state, is_last = paths.gateway_folder(number), number == len(self._upstreams) - 1
+        if (state / paths.CLOSED).exists():  # a restart must not open it again
+            return True
+        state.mkdir(exist_ok=True)
+
+        def is_over() -> bool:
+            has_ended = not is_last and os.path.lexists(paths.phase_ending(number))
+            return has_ended or not presence.is_held(presence.TASK)
+
+        if not upstream:
+            await _until(lambda: is_over() or self._terminated)
+        elif listener := await _receive_port(state, lambda: is_over() or self._terminated):
+            timeouts = GatewayTimeouts(outage=upstream.outage_seconds)
+            async with listening(upstream, listener, state, paths.SECRETS, timeouts) as gateway:
+                await _until(lambda: is_over() or (self._terminated and gateway.proxy.is_idle))
+                if is_over():
+                    await gateway.settle(lambda: not presence.is_held(presence.SUPERVISOR))
+        elif is_over() and (state / paths.LEDGER).exists():  # the phase ended while the gateway was away
+            LedgerFile(state, upstream.token_budget, GatewayTimeouts.hang).save()
+        if is_over():
+            (state / paths.CLOSED).touch()
+        return (state / paths.CLOSED).exists()
+
+
+def _has_started() -> bool:
+    return paths.gateway_folder(0).exists() or presence.is_held(presence.SUPERVISOR)
+
+
+async def _until(condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (holds := condition()) and time.monotonic() < deadline:
+        await asyncio.sleep(_TICK_SECONDS)
+    return holds
+
+
+async def _receive_port(state: Path, give_up: Callable[[], bool]) -> socket.socket | None:
+    """See `presence.GatewayPort`."""
+    name, wish = f"\0proctor-{os.urandom(8).hex()}", state / paths.MAILBOX
+    with presence.hold(name) as mailbox:
+        mailbox.setblocking(False)
+        wish.write_text(name)
+        try:
+            while not give_up():
+                with suppress(OSError):
+                    for descriptor in socket.recv_fds(mailbox, 1, 1)[1]:
+                        listener = socket.socket(fileno=descriptor)
+                        if listener.getsockname() == paths.GATEWAY_ADDRESS:  # the task can send one too
+                            return listener
+                await asyncio.sleep(_TICK_SECONDS)
+        finally:
+            wish.unlink()
+    return None
+
+
+class Gateway:
+    def __init__(self, provider: Provider, ledger: LedgerFile, timeouts: GatewayTimeouts) -> None:
+        self._ledger, self._timeouts = ledger, timeouts
+        self._health = Health(provider, ledger, timeouts)
+        self.proxy = Proxy(provider, ledger, self._health, timeouts)
+        self._http = web.Server(
+            self.proxy.handle, access_log=None, auto_decompress=False, read_bufsize=1 << 16
+        )
+
+    async def start(self, listener: socket.socket) -> None:
+        self._server = await asyncio.get_running_loop().create_server(
+            self._connection, sock=listener, backlog=1024
+        )
+        self._checking = asyncio.create_task(self._check())
+
+    async def settle(self, give_up: Callable[[], bool] = lambda: False) -> None:
+        """For an agent that has ended in trouble: probes go on until they pass, or it is an outage."""
+        await self._stop_serving()
+        await _until(lambda: give_up() or not (self._ledger.in_trouble and self._health.is_in_doubt))
+
+    async def aclose(self) -> None:
+        await self._stop_serving()
+        self._health.stop()
+
+    async def _stop_serving(self) -> None:
+        if self._checking.cancel():
+            self._server.close()
+            await self.proxy.abandon_requests()
+            await self._http.shutdown(timeout=0.1)
+            self._ledger.stop_clock()
+
+    async def _check(self) -> None:
+        while True:
+            self.proxy.check()
+            await asyncio.sleep(self._timeouts.hang)
+
+    def _connection(self) -> asyncio.Protocol:
+        return self._http() if len(self._http.connections) < MAX_CONNECTIONS else _HangUp()
 
 
 @asynccontextmanager
 async def listening(
-    upstream: Upstream, port: int, state: Path, secrets: Path, timeouts: GatewayTimeouts
-) -> AsyncIterator[int]:
-    """Runs the gateway, and yields its port. The ledger appears once that is open."""
+    upstream: Upstream, listener: socket.socket, state: Path, secrets: Path, timeouts: GatewayTimeouts
+) -> AsyncIterator[Gateway]:
+    """Runs the gateway. The ledger appears once it listens."""
     async with aclosing(Provider(upstream, secrets)) as provider:
-        ledger = LedgerFile(state, upstream.token_budget)
-        health = Health(provider, ledger, timeouts)
-        proxy = Proxy(provider, ledger, health, timeouts)
-        http = web.Server(proxy.handle, access_log=None, auto_decompress=False, read_bufsize=1 << 16)
-
-        def connection() -> asyncio.Protocol:
-            return http() if len(http.connections) < MAX_CONNECTIONS else _HangUp()
-
-        listener = await asyncio.get_running_loop().create_server(connection, "127.0.0.1", port)
+        ledger = LedgerFile(state, upstream.token_budget, timeouts.hang)
+        gateway = Gateway(provider, ledger, timeouts)
+        await gateway.start(listener)
         ledger.save()
-        try:
-            yield listener.sockets[0].getsockname()[1]
-        finally:
-            listener.close()
-            # Requests go first: one that the shutdown broke would look like the endpoint's failure.
-            await http.shutdown(timeout=0.1)
-            await proxy.abandon_requests()
-            await health.settle()
+        async with aclosing(gateway):
+            yield gateway
 
 
 class _HangUp(asyncio.Protocol):

@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 UNFIT_STATUS = 78  # a check exits with this to say that the image lacks something
 TIMED_OUT_STATUS = 124  # a command that has `overhead_seconds` exits with this at its limit
 
+# How long a Pod keeps finished work that the storage does not take: far cheaper than solving again.
+STORE_WAIT_SECONDS = 12 * 3600
+
 TERMINATED_EXIT_CODE = 143  # the supervisor's, when it was told to stop; otherwise it exits 0
 
 
@@ -93,6 +96,8 @@ class Ending(NamedTuple):
     cause: Literal["Exited", "TimedOut", "Stopped", "Terminated", "Killed", "NotStarted"]
     exit_code: int | None = None  # negative for a signal
     message: str = ""  # why it was not started
+    out_of_memory: bool = False  # one of the phase's processes was ended at the task's limit
+    unserved: bool = False  # a request was still waiting for the gateway to take it
 
 
 def script_argv(path: str) -> list[str]:

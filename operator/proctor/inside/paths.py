@@ -4,16 +4,19 @@ A Pod runs a list of phases, each an agent's or a verifier's turn. A volume has 
 
 1. `stage` prepares every phase. It releases the first, and keeps the others in PRIVATE.
 2. `preflight` tries the image, and writes ACCOUNT and IMAGE_ACCOUNT.
-3. The supervisor waits for COLLECTING and, if the phase has an upstream, for its LEDGER. Then it runs the
-   phase's LAUNCH until the command exits, its time is up, or the gateway writes STOP.
-4. If another phase follows:
+3. The supervisor announces itself (see `presence`), and `collect` answers with COLLECTING.
+4. If the phase has an upstream, the supervisor opens the gateway's port, sends it to the gateway's MAILBOX,
+   and waits for the LEDGER. It runs the phase's LAUNCH until the command exits, its time is up, or the
+   gateway writes STOP.
+5. If another phase follows:
    a. The supervisor writes `phase_ending`. A task's root can do so early.
    b. The gateway, if there is one, settles the ledger, writes CLOSED, and serves only the next upstream.
    c. `collect` sees the last of these two. It sets the submission aside or grades the verifier's turn, and
       only then makes the next `phase_folder`. That is empty if this phase failed or met an outage.
-   d. The supervisor goes back to 3.
-5. The supervisor ends every process, writes ENDING and exits.
-6. The kubelet sends SIGTERM to the gateway and then to `collect`, which stores the files and reports.
+   d. The supervisor goes back to 4.
+6. The supervisor ends every process, writes ENDING, and lets go of `presence.TASK`. So it does if it dies.
+7. The gateway writes CLOSED. `collect` stores the files, and writes DONE.
+8. The supervisor exits only now, since the kubelet restarts sidecars only while it runs.
 
 So tests are out of an agent's reach until it has lost the model. See docs/task-pod.md.
 """
@@ -23,7 +26,8 @@ from pathlib import Path
 TOOLS = Path("/proctor")  # written by `stage` and `collect`; read-only in the task's image
 TOOLBOX = TOOLS / "toolbox"
 INSTRUCTION = TOOLS / "instruction.md"
-COLLECTING = TOOLS / "collecting"  # `collect` is ready for its signal
+COLLECTING = TOOLS / "collecting"  # `collect` has seen the supervisor
+DONE = TOOLS / "done"  # and has nothing more to store
 AGENT_RUNTIME = Path("/proctor-agent")  # the agent's own program, if an image brings one; read-only
 PREFLIGHT = Path("/proctor-preflight")  # written by `preflight`; read-only afterwards
 ACCOUNT = PREFLIGHT / "account.json"  # whom the first phase runs as
@@ -47,7 +51,7 @@ SOURCES = Path("/sources")
 TERMINATION_LOG = Path("/dev/termination-log")
 
 LAUNCH, PHASE_FILES = "launch.json", "files"  # in a `phase_folder`
-LEDGER, STOP, CLOSED = "ledger.json", "stop", "closed"  # in a `gateway_folder`
+MAILBOX, LEDGER, STOP, CLOSED = "mailbox", "ledger.json", "stop", "closed"  # in a `gateway_folder`
 
 
 def phase_folder(number: int) -> Path:
@@ -62,8 +66,8 @@ def phase_ending(number: int) -> Path:
     return SIGNALS / f"phase-{number}.json"
 
 
-GATEWAY_PORT = 4717
-GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
+GATEWAY_ADDRESS = ("127.0.0.1", 4717)
+GATEWAY_URL = "http://{}:{}".format(*GATEWAY_ADDRESS)
 PLACEHOLDER_KEY = "held-by-the-gateway"  # SDKs refuse to start with no key
 
 # The toolbox's Python, which needs nothing from the image that it runs in.

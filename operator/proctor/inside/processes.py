@@ -11,10 +11,12 @@ from typing import IO
 
 from proctor.inside.accounts import Account
 from proctor.inside.launch import Command
+from proctor.inside.memory import MemoryGuard
 
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
 _TICK_SECONDS = 0.1
+_FIRST_TICK_SECONDS = 0.01  # most waits for a sidecar are short
 _GRACE_SECONDS = 5  # between SIGTERM and SIGKILL: enough to flush a file
 
 
@@ -51,6 +53,8 @@ class Processes:
         self._input = -1
         self._started: dict[int, subprocess.Popen[bytes]] = {}
         self.terminated = False
+        self.memory = MemoryGuard()
+        self.on_tick: Callable[[], None] = lambda: None
         signal.signal(signal.SIGTERM, self._note_termination)
         # A child's death cuts a wait short, through a pipe whose bytes go nowhere.
         alarm, trigger = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -84,14 +88,18 @@ class Processes:
 
     def wait(self, seconds: float, until: Callable[[], bool] = lambda: False) -> bool:
         """Relays output meanwhile. False if the time ran out or the container was told to stop."""
-        deadline = time.monotonic() + seconds
+        began = checked = time.monotonic()
         while not self.terminated:
             self._reap()
             if until():
                 return True
-            if time.monotonic() > deadline:
+            if (now := time.monotonic()) > began + seconds:
                 break
-            self._relay(_TICK_SECONDS)
+            if now >= checked:  # and not for every piece of output
+                self.on_tick()
+                tick = _TICK_SECONDS if now > began + 1 else _FIRST_TICK_SECONDS
+                checked = now + min(tick, self.memory.check())
+            self._relay(checked - now)
         return False
 
     def end_group(self, pid: int) -> None:

@@ -12,22 +12,22 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from proctor.inside import paths
+from proctor.inside import paths, presence
 from proctor.inside.accounts import Account, find_account
 from proctor.inside.files import clear, place_files, save_artifacts
-from proctor.inside.launch import TERMINATED_EXIT_CODE, TIMED_OUT_STATUS, Ending, Launch
+from proctor.inside.launch import STORE_WAIT_SECONDS, TERMINATED_EXIT_CODE, TIMED_OUT_STATUS, Ending, Launch
 from proctor.inside.processes import Output, Processes
 from proctor.inside.services import start_services
 
-_SIDECAR_SECONDS = 120
-_RELEASE_SECONDS = 400  # the gateway may have a probe to finish, and `collect` large folders to copy
+_SIDECAR_SECONDS = 900  # the kubelet waits up to 300 s before each restart
+_OVERRUN_SECONDS = 3600  # what a phase may take beside its command, should the supervisor itself get stuck
 _PR_SET_DUMPABLE = 4
 
 
 class Supervisor:
-    def __init__(self, resources: contextlib.ExitStack) -> None:
+    def __init__(self, resources: contextlib.ExitStack, processes: Processes) -> None:
         self._resources = resources
-        self._processes = Processes()
+        self._processes = processes
         self._pid: int | None = None  # of the agent or verifier
 
     def run(self) -> Ending:
@@ -36,7 +36,11 @@ class Supervisor:
         launch, account = Launch.read(paths.phase_folder(0) / paths.LAUNCH), Account.read(paths.ACCOUNT)
         output = self._open_output(launch)
         for number in count():
-            ending = self._execute(number, launch, account)
+            signal.alarm(launch.timeout_seconds + launch.command.overhead_seconds + _OVERRUN_SECONDS)
+            processes.memory.killed = 0
+            ending = self._execute(number, launch, account)._replace(
+                out_of_memory=processes.memory.killed > 0
+            )
             goes_on = not launch.is_last and ending.cause not in ("NotStarted", "Terminated")
             if not goes_on:
                 self._end_every_process()
@@ -44,12 +48,13 @@ class Supervisor:
                 processes.end_group(self._pid)  # services that it started are for the next phase to see
             for line in filter(None, [ending.message, *save_artifacts(launch.artifacts)]):
                 output.write(f"proctor: {line}\n".encode(errors="replace"))
+            signal.alarm(0)
             if not goes_on:
                 return ending
 
             _record(ending, paths.phase_ending(number))
             following = paths.phase_folder(number + 1)
-            processes.wait(_RELEASE_SECONDS, following.exists)
+            processes.wait(STORE_WAIT_SECONDS, following.exists)
             if processes.terminated:
                 ending = Ending("Terminated")
                 break
@@ -74,9 +79,12 @@ class Supervisor:
 
     def _execute(self, number: int, launch: Launch, account: Account) -> Ending:
         processes, gateway, self._pid = self._processes, paths.gateway_folder(number), None
+        port = None
         try:
             self._await_sidecar(paths.COLLECTING)
             if launch.has_upstream:
+                port = presence.GatewayPort(number)
+                processes.on_tick = port.hand_over
                 self._await_sidecar(gateway / paths.LEDGER)
             place_files(launch, account)
             start_services(launch.services, launch.command.workdir, processes)
@@ -85,9 +93,13 @@ class Supervisor:
             if not launch.command.argv:
                 return Ending("Exited", 0)
             self._pid = processes.start(launch.command, account)
+            ending = self._watch(self._pid, launch, gateway / paths.STOP)
+            return ending._replace(unserved=port is not None and port.has_callers)
         except (OSError, ValueError, RecursionError) as error:
             return Ending("NotStarted", message=str(error))
-        return self._watch(self._pid, launch, gateway / paths.STOP)
+        finally:
+            if port:
+                port.close()
 
     def _await_sidecar(self, file: Path) -> None:
         if not (self._processes.wait(_SIDECAR_SECONDS, file.exists) or self._processes.terminated):
@@ -132,9 +144,15 @@ def main() -> int:
         )
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)  # even a root task cannot trace us or edit our memory
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 is deaf to signals that it does not handle
-    with contextlib.ExitStack() as resources:
-        ending = Supervisor(resources).run()
-    _record(ending, paths.ENDING)
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
+    processes, task = Processes(), presence.hold(presence.TASK)
+    with presence.hold(presence.SUPERVISOR):
+        with task:
+            with contextlib.ExitStack() as resources:
+                ending = Supervisor(resources, processes).run()
+            _record(ending, paths.ENDING)
+        if paths.COLLECTING.exists():
+            processes.wait(STORE_WAIT_SECONDS + _SIDECAR_SECONDS, paths.DONE.exists)
     return TERMINATED_EXIT_CODE if ending.cause == "Terminated" else 0
 
 

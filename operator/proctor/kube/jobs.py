@@ -20,7 +20,7 @@ class Job:
     attempt: Attempt | None = None
     hold: Hold | None = None
     suspended: bool = False
-    pod_seconds: int = 0  # how long its Pod may live on a node
+    work_seconds: int = 0  # how long its Pod may live on a node, unless it has to wait for the storage
     started_at: datetime | None = None
     finished_at: datetime | None = None
     succeeded: bool = False
@@ -30,7 +30,9 @@ class Job:
     @classmethod
     def of(cls, body: Json) -> "Job":
         metadata, conditions = body["metadata"], conditions_of(body)
-        role, note = metadata["labels"][labels.ROLE], metadata.get("annotations", {}).get(labels.ATTEMPT, "")
+        role, annotations = metadata["labels"][labels.ROLE], metadata.get("annotations", {})
+        note = annotations.get(labels.ATTEMPT, "")
+        deadline = body["spec"]["template"]["spec"].get("activeDeadlineSeconds", 0)
         ends = (conditions.get(kind) for kind in ("Complete", "Failed"))
         end = next((condition for condition in ends if condition and condition["status"] == "True"), {})
         return cls(
@@ -42,7 +44,7 @@ class Job:
             attempt=Attempt.model_validate_json(note) if role in (Stage.SOLVE, Stage.VERIFY) else None,
             hold=Hold.model_validate_json(note) if role == "probe" else None,
             suspended=body["spec"].get("suspend", False),
-            pod_seconds=body["spec"]["template"]["spec"].get("activeDeadlineSeconds", 0),
+            work_seconds=int(annotations.get(labels.WORK_SECONDS, deadline)),
             started_at=moment(body.get("status", {}).get("startTime")),
             finished_at=moment(end.get("lastTransitionTime")),
             succeeded=end.get("type") == "Complete",

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from proctor.api.base import Json
 from proctor.api.report import Report
 from proctor.kube.metadata import conditions_of, moment, version_of
+from proctor.reasons import Reason
 
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 MISSING_SECRET = re.compile(r'secrets? "([^"]+)" not found|non-existent secret key')  # the kubelet's words
@@ -27,7 +28,8 @@ class Container:
     reason: str = ""  # why it waits, or why it ended
     message: str = ""
     image_id: str = ""
-    restarts: int = 0  # the other fields are of its latest life
+    restarts: int = 0  # the fields above are of its latest life
+    last_message: str = ""  # of the life before
 
     @classmethod
     def of(cls, status: Json) -> "Container":
@@ -40,15 +42,26 @@ class Container:
             message=state.get("message", ""),
             image_id=status.get("imageID", ""),
             restarts=status.get("restartCount", 0),
+            last_message=status.get("lastState", {}).get("terminated", {}).get("message", ""),
         )
 
     @property
     def report(self) -> Report | None:
         """The termination message of one of our own containers. Never ask this of `task`."""
-        try:
-            return Report.model_validate_json(self.message) if self.exit_code is not None else None
-        except ValidationError:
-            return None
+        return _parsed(self.message) if self.exit_code is not None else None
+
+    @property
+    def latest_report(self) -> Report | None:
+        """A sidecar's, from whichever life gave the last. One that crashed says nothing of the task."""
+        earlier = _parsed(self.last_message)
+        return self.report or (earlier if earlier and earlier.reason != Reason.START_FAILED else None)
+
+
+def _parsed(message: str) -> Report | None:
+    try:
+        return Report.model_validate_json(message) if message else None
+    except ValidationError:
+        return None
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,16 +32,23 @@ class Benchmark:
 class Run:
     owner: Owner
     generation: int
-    spec: RunSpec
+    spec: RunSpec  # once it is bound, with the tasks and attempts that a replay has taken over
     status: RunStatus
 
     @classmethod
     def of(cls, body: Json) -> "Run":
-        return cls(
-            owner=Owner.of(body),
-            generation=body["metadata"]["generation"],
-            spec=RunSpec.model_validate(body["spec"]),
-            status=RunStatus.model_validate(body.get("status", {})),
+        spec, status = RunSpec.model_validate(body["spec"]), RunStatus.model_validate(body.get("status", {}))
+        spec = status.binding.resolve(spec) if status.binding else spec
+        return cls(Owner.of(body), body["metadata"]["generation"], spec, status)
+
+    @property
+    def examined(self) -> RunSpec:
+        """The spec with the agent and model whose work is scored. A replay has the earlier run's."""
+        binding = self.status.binding
+        return (
+            self.spec.but(agent=binding.agent, model=binding.model)
+            if binding and binding.agent
+            else self.spec
         )
 
     @property

@@ -10,7 +10,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from proctor import agents
 from proctor.api.agent import Protocol
-from proctor.api.catalog import Catalog, Task
+from proctor.api.catalog import Catalog, Limit, Resources, Task
 from proctor.api.plan import Upstream
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
@@ -49,6 +49,13 @@ def requests_and_limits(spec: RunSpec, task: Task) -> tuple[Quantities, Quantiti
     return Quantities(**requests), Quantities(**limits)
 
 
+def undeclared_limits(spec: RunSpec, resources: Resources) -> list[Limit]:
+    """Those that neither the task nor the run has chosen."""
+    chosen = spec.pod.resources.limits
+    set_by_run = {"memory": chosen.memory, "storage": chosen.ephemeral_storage}
+    return [name for name in resources.undeclared if not set_by_run[name]]
+
+
 def timeout_seconds(spec: RunSpec, task: Task, stage: Stage) -> int:
     override = spec.timeouts.agent_seconds if stage is Stage.SOLVE else spec.timeouts.verifier_seconds
     return override or task.side(stage).timeout_seconds
@@ -80,6 +87,7 @@ def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:
             model=spec.model.name,
             parameters=spec.model.parameters,
             token_budget=spec.budget.tokens_per_task,
+            outage_seconds=spec.timeouts.outage_seconds,
         )
     judge = spec.judge or run.binding.benchmark.verifiers.judge
     official = catalog.judge
@@ -90,4 +98,5 @@ def upstream(run: Run, catalog: Catalog, stage: Stage) -> Upstream | None:
         protocol=Protocol.OPENAI,
         model=model,
         repeats=judge.repeats or (official.repeats if official else None),
+        outage_seconds=spec.timeouts.outage_seconds,
     )

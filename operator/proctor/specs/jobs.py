@@ -9,10 +9,11 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Stage
 from proctor.inside import paths
+from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.kube import names
 from proctor.kube.metadata import Owner
 from proctor.kube.resources import Benchmark, Run
-from proctor.reasons import Reason
+from proctor.reasons import JUDGE_FAULTS
 from proctor.specs import effective_settings
 from proctor.specs.operator_settings import OperatorSettings
 from proctor.specs.placement import cpu_placement, placement
@@ -20,7 +21,6 @@ from proctor.specs.plan import plan_of
 from proctor.specs.pod import PodBuilder
 from proctor.specs.task_pod import task_pod
 
-_JUDGE_FAULTS = (Reason.JUDGE_KEY_REJECTED, Reason.JUDGE_UNAVAILABLE)
 _PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 _INDEX_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
 _STAY_PUT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
@@ -44,7 +44,11 @@ def task_job(
     annotations = spec.pod.annotations | _WITHOUT_IDENTITY | {labels.TASK: task.id}
     name = names.job_name(run.owner, attempt)
     job = _job(run.owner, name, spec.pod.labels | own_labels, plan, pod_spec, annotations)
-    job["metadata"]["annotations"] = {labels.ATTEMPT: attempt.to_json(), labels.TASK: task.id}
+    job["metadata"]["annotations"] = {
+        labels.ATTEMPT: attempt.to_json(),
+        labels.TASK: task.id,
+        labels.WORK_SECONDS: str(pod_spec["activeDeadlineSeconds"] - STORE_WAIT_SECONDS),
+    }
     if spec.queue:
         # Suspended from the start: without Kueue, it would otherwise run outside any quota.
         job["spec"]["suspend"] = True
@@ -56,9 +60,10 @@ def task_job(
 
 def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings) -> Json:
     """It has the keys of the Job that failed, and is under the same network policy."""
-    stage = Stage.VERIFY if hold.reason in _JUDGE_FAULTS else hold.stage  # a solve Job may also grade
+    stage = Stage.VERIFY if hold.reason in JUDGE_FAULTS else hold.stage  # a solve Job may also grade
     upstream, pod = effective_settings.upstream(run, catalog, stage), PodBuilder(settings.step_image)
-    plan = ProbePlan(storage=run.binding.benchmark.storage, folder=f"runs/{run.owner.uid}", upstream=upstream)
+    storage, folder = run.binding.benchmark.storage, f"runs/{run.owner.uid}"
+    plan = ProbePlan(storage=storage, folder=folder, room_bytes=hold.unstored_bytes, upstream=upstream)
     mounts = [
         *pod.storage(plan.storage, [plan.folder], read_only=False),
         *pod.secrets("probe", plan.storage, upstream),

@@ -6,6 +6,7 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import Phase, Plan, Submission, Upstream
 from proctor.api.report import Stage
 from proctor.kube.resources import Run
+from proctor.reasons import Reason
 from proctor.specs import effective_settings
 from proctor.storage.layout import attempt_folder
 
@@ -33,7 +34,8 @@ def upstreams_of(run: Run, catalog: Catalog, task: Task, stage: Stage) -> list[U
 def plan_of(run: Run, catalog: Catalog, task: Task, attempt: Attempt) -> Plan:
     spec, benchmark = run.spec, run.binding.benchmark
     limits = effective_settings.requests_and_limits(spec, task)[1]
-    resources = task.resources.model_copy(update={"cpu": float(limits.cpu), "storage_mi": limits.disk_mi})
+    undeclared = effective_settings.undeclared_limits(spec, task.resources)
+    resources = task.resources.but(cpu=float(limits.cpu), storage_mi=limits.disk_mi, undeclared=undeclared)
     plan = Plan(
         format=catalog.format,
         stage=attempt.stage,
@@ -48,7 +50,8 @@ def plan_of(run: Run, catalog: Catalog, task: Task, attempt: Attempt) -> Plan:
     )
     own: Json = {"password_from": benchmark.verifiers.password_from} if plan.grades else {}
     if attempt.stage is Stage.SOLVE:
-        interrupted = [p.files for p in reversed(attempt.history) if p.stage is Stage.SOLVE and p.files]
+        earlier = attempt.solves_since(lambda repeat: repeat.reason == Reason.TASK_CHANGED)
+        interrupted = [past.files for past in reversed(earlier) if past.files]
         return plan.model_copy(update=own | {"agent": spec.agent, "interrupted": interrupted})
     assert attempt.solved and attempt.solved.files
     submission = Submission(folder=attempt.solved.files, digest=attempt.solved.submission_digest)

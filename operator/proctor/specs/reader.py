@@ -14,9 +14,10 @@ _LIFE_SECONDS = 4 * 3600  # ends a Pod whose command line was killed outright
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 
 
-def reader_pod(run: Run, paths: list[str], pull_secrets: list[Json]) -> Json:
+def reader_pod(run: Run, paths: list[str]) -> Json:
     storage, wishes, pod = run.binding.benchmark.storage, run.spec.pod, PodBuilder(run.binding.step_image)
     mounts = [*pod.storage(storage, _folders_to_mount(paths), read_only=True), *pod.secrets(READER, storage)]
+    pull_secrets = [*run.binding.image_pull_secrets, *wishes.image_pull_secrets]
     idle = {"command": ["sleep", str(_LIFE_SECONDS)], "env": [NO_GPU]}
     return {
         "apiVersion": "v1",
@@ -35,7 +36,7 @@ def reader_pod(run: Run, paths: list[str], pull_secrets: list[Json]) -> Json:
             "serviceAccountName": storage.s3 and storage.s3.service_account_name,
             "nodeSelector": wishes.node_selector,
             "tolerations": wishes.tolerations,
-            "imagePullSecrets": pull_secrets,
+            "imagePullSecrets": [each.to_dict() for each in pull_secrets],
         },
     }
 

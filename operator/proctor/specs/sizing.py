@@ -8,11 +8,13 @@ from proctor.api.base import Json
 from proctor.api.catalog import Task
 from proctor.api.plan import Plan
 from proctor.api.run import RunSpec
+from proctor.inside.memory import HEADROOM_BYTES
 from proctor.specs.effective_settings import MIB, Quantities, requests_and_limits
 
 _STEP_MEMORY = "512Mi"
 _LOG_COPY_MI = 1024  # `collect` copies up to 512 MiB of logs; the rest is for the toolbox and small files
 _AGENT_RUNTIME_MI = 1024
+_OUTPUT_MI = 64  # a phase's output in the container's log, where each line gets a time stamp
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,28 @@ def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, agent_runti
         extra = agents.adapter(plan.agent).overhead_mi * MIB
         requests, limits = (replace(each, memory=each.memory + extra) for each in (requests, limits))
     gpus = {gpu_resource: str(task.resources.gpus)} if task.resources.gpus else {}
-    # The kubelet holds a Pod's volumes to the sum of its containers' limits. What is not the task's own
-    # doing goes on the account of `collect`, so that the task has all of its disk.
-    extra_mi = _LOG_COPY_MI + task.staged_mi + (_AGENT_RUNTIME_MI if agent_runtime else 0)
-    if plan.grades:
-        extra_mi += limits.disk_mi  # the submission, restored or set aside
+    # The kubelet holds a container's own files and log to its limit, and a Pod's volumes to the sum of all
+    # limits. So each limit has room for what Proctor puts there, and the task has all of its disk.
+    disk_mi = limits.disk_mi
+    placed_mi = task.staged_mi + _OUTPUT_MI * len(plan.phases) + (disk_mi if plan.submission else 0)
+    copies_mi = _LOG_COPY_MI + task.staged_mi + (_AGENT_RUNTIME_MI if agent_runtime else 0)
+    copies_mi += disk_mi if plan.grades else 0  # the submission, restored or set aside
+    limits = replace(
+        limits,
+        memory=limits.memory + HEADROOM_BYTES,
+        ephemeral_storage=limits.ephemeral_storage + placed_mi * MIB,
+    )
+    if task.timed:
+        requests = replace(requests, memory=limits.memory)
+    collect = _step(task.timed, cpu="250m", disk_mi=copies_mi)
+    if (
+        plan.agent
+    ):  # artifacts are copied into the submission, and are seldom so large that it needs reserving
+        collect["limits"]["ephemeral-storage"] = f"{copies_mi + disk_mi}Mi"
     return Sizing(
         task={"requests": _quantities(requests) | gpus, "limits": _quantities(limits) | gpus},
         init=_step(task.timed, cpu=_quantities(limits)["cpu"], disk_mi=64),
-        collect=_step(task.timed, cpu="250m", disk_mi=extra_mi),
+        collect=collect,
         gateway=_step(task.timed, cpu="250m", disk_mi=64),
     )
 

@@ -7,6 +7,7 @@ from proctor.api.plan import Plan
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
 from proctor.inside import paths
+from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.specs.operator_settings import OperatorSettings
 from proctor.specs.pod import LOCKED_DOWN, NO_GPU, PodBuilder
 from proctor.specs.sizing import Sizing, sizing
@@ -16,7 +17,7 @@ _SIDECAR = {"restartPolicy": "Always"}
 # SIGTERM is sent once, and a PID 1 that has only just started has no handler yet and never hears it.
 _SETTLE = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
 _TASK_SECURITY = {"capabilities": {"drop": ["NET_RAW", "MKNOD"]}}
-_GRACE_SECONDS = 900  # what `collect` has for saving; the supervisor itself stops within seconds
+_GRACE_SECONDS = 900  # what `collect` has for saving in a Pod that is deleted
 _DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
 
 
@@ -28,7 +29,7 @@ def task_pod(spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) 
     work_seconds = sum(phase.timeout_seconds + overhead[phase.stage] for phase in plan.phases)
     return _Containers(plan, sizes, settings.step_image, agent_image).spec() | {
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
-        "activeDeadlineSeconds": start_seconds + work_seconds + _DEADLINE_MARGIN_SECONDS,
+        "activeDeadlineSeconds": start_seconds + work_seconds + _DEADLINE_MARGIN_SECONDS + STORE_WAIT_SECONDS,
     }
 
 
@@ -40,7 +41,6 @@ class _Containers:
         self._pod = PodBuilder(step_image)
 
     def spec(self) -> Json:
-        # Sidecars stop in reverse order, so the gateway has closed its ledger before `collect` reads it.
         steps = [self._stage(), self._agent(), self._preflight(), self._collect(), self._gateway()]
         return self._pod.spec(self._task(), filter(None, steps))
 

@@ -9,13 +9,13 @@ from types import ModuleType
 
 
 def main(step: str) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # first of all: PID 1 would ignore it otherwise
     from proctor.api.base import PLAN_VARIABLE
     from proctor.api.report import Outcome, Report
     from proctor.errors import ProctorError
     from proctor.inside import paths
     from proctor.reasons import Reason
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # PID 1 would ignore it otherwise
     try:
         report: Report = import_module(f"proctor.steps.{step}").run(os.environ[PLAN_VARIABLE])
     except ProctorError as error:

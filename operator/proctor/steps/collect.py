@@ -1,43 +1,84 @@
 """The `collect` sidecar: reports on each phase, releases the next, and at the end saves what the task left.
 
-The kubelet sends a sidecar SIGTERM only after the main container has ended. The task cannot forge that.
+It may be restarted at any moment, so it goes by what is on disk and by `presence`, and not by SIGTERM.
 """
 
-import os
 import signal
+import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from proctor.api.base import Json
 from proctor.api.ledger import Ledger
-from proctor.api.plan import JOB_UID_VARIABLE, Plan
-from proctor.api.report import Outcome, Report, Usage
+from proctor.api.plan import Plan
+from proctor.api.report import Outcome, Report, Stage, Usage
 from proctor.benchmarks.pod_interface import PodFolders
-from proctor.errors import ProctorError
-from proctor.inside import paths
-from proctor.reasons import Reason
-from proctor.steps import phases, submissions
-from proctor.steps.phase_report import copy_logs, read_ending, report_on
-from proctor.storage.layout import LOGS_FOLDER, REPORT_FILE, try_folder
-from proctor.storage.store import Store
+from proctor.inside import paths, presence
+from proctor.inside.launch import Ending
+from proctor.steps import phases, storing
+from proctor.steps.phase_report import copy_logs, read_ending, report_on, unreadable
 
-# Waiting for the store is far cheaper than solving again. This stays within the Pod's grace period.
-_STORE_SECONDS = 300
-_TICK_SECONDS = 0.2
+_TICK_SECONDS = 0.05
+_MOST_READINGS = 5  # of one phase's files; more would mean that they are what kills `collect`
+_GATEWAY_AWAY_SECONDS = 900
 
 
 def run(plan_json: str) -> Report:
     plan = Plan.model_validate_json(plan_json)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-    paths.COLLECTING.touch()
-    while not signal.sigtimedwait({signal.SIGTERM}, _TICK_SECONDS):
+    if not paths.COLLECTING.exists():
+        if (
+            not _until(lambda: _is_supervised() or _is_terminated(), presence.START_SECONDS)
+            or _is_terminated()
+        ):
+            sys.exit(128 + signal.SIGTERM)
+        paths.COLLECTING.touch()
+    _follow_phases(plan)
+    report = storing.final_report() or _finish(plan)
+    paths.DONE.touch()
+    _until(lambda: _is_terminated() or not _is_supervised())
+    _until(_is_terminated, presence.END_SECONDS)
+    return report
+
+
+def _is_supervised() -> bool:
+    return presence.is_held(presence.SUPERVISOR)
+
+
+def _is_terminated() -> bool:
+    return signal.SIGTERM in signal.sigpending()
+
+
+def _until(condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (holds := condition()) and time.monotonic() < deadline:
+        time.sleep(_TICK_SECONDS / 2)
+    return holds
+
+
+def _follow_phases(plan: Plan) -> None:
+    """Returns once the task's last process has ended."""
+    checkpoints = storing.Checkpoints(plan)
+    while presence.is_held(presence.TASK):
+        if _is_terminated():
+            sys.exit(128 + signal.SIGTERM)  # the kubelet starts it again
         number = phases.current(plan)
         if phases.is_over(plan, number) and not phases.is_concluded(number):
-            ending = read_ending(paths.phase_ending(number))
-            report = report_on(plan, number, _folders(plan, number), ending, _ledger(number))
-            phases.keep_report(number, report)
+            report = _report(plan, number, read_ending(paths.phase_ending(number)))
             phases.release(number + 1, empty=report.outcome not in (None, Outcome.SCORED))
-    return _finish(plan)
+        checkpoints.save_if_due()
+        time.sleep(_TICK_SECONDS)
+
+
+def _report(plan: Plan, number: int, ending: Ending, cut_off: bool = False) -> Report:
+    if not (report := phases.kept_report(number)):
+        if phases.count_reading(number) > _MOST_READINGS:
+            report = unreadable(plan.phases[number], f"`collect` ended {_MOST_READINGS} times over it")
+        else:
+            report = report_on(plan, number, _folders(plan, number), ending, _ledger(number), cut_off)
+        phases.keep_report(number, report)
+    return report
 
 
 def _folders(plan: Plan, number: int) -> PodFolders:
@@ -47,31 +88,47 @@ def _folders(plan: Plan, number: int) -> PodFolders:
 
 
 def _ledger(number: int) -> Ledger | None:
-    file = paths.gateway_folder(number) / paths.LEDGER
-    return Ledger.model_validate_json(file.read_bytes()) if file.exists() else None
+    folder = paths.gateway_folder(number)
+    if not (folder / paths.LEDGER).exists():
+        return None
+    ledger = Ledger.model_validate_json((folder / paths.LEDGER).read_bytes())
+    return ledger if (folder / paths.CLOSED).exists() else ledger.after_restart()
+
+
+def _await_ledger(plan: Plan, number: int) -> None:
+    """The gateway may be restarting, or still finding out whether its endpoint is down."""
+    folder, upstream = paths.gateway_folder(number), plan.phases[number].upstream
+    if upstream and (folder / paths.LEDGER).exists():
+        is_closed = (folder / paths.CLOSED).exists
+        _until(
+            lambda: is_closed() or not _is_supervised(), 2 * upstream.outage_seconds + _GATEWAY_AWAY_SECONDS
+        )
+        _until(is_closed, presence.END_SECONDS)
 
 
 def _finish(plan: Plan) -> Report:
     number, ending = phases.current(plan), read_ending(paths.ENDING)
-    pod, reports = _folders(plan, number), [phases.kept_report(earlier) for earlier in range(number)]
+    _await_ledger(plan, number)
+    pod, was_last = _folders(plan, number), number == len(plan.phases) - 1
     if phases.is_concluded(number):  # it failed, and so the next was withheld
         with suppress(OSError):
             copy_logs(pod)
-        reports.append(phases.kept_report(number))
-    else:
-        cut_off = number < len(plan.phases) - 1
-        reports.append(report_on(plan, number, pod, ending, _ledger(number), cut_off))
+    reports = [_report(plan, each, ending, cut_off=not was_last) for each in range(number + 1)]
+    if reports[-1].outcome is None and not was_last:  # the container ended between two phases
+        reports.append(report_on(plan, number, pod, ending, _ledger(number), cut_off=True))
 
-    report, update = reports[-1], _usages(plan)
+    report = reports[-1].but(**_usages(plan))
     if report.outcome is Outcome.INFRASTRUCTURE_FAILED:
-        return _store_patiently(plan, pod, report.model_copy(update=update), has_submission=False)
-    update |= {
-        "message": "; ".join(each.message for each in reversed(reports) if each.message),
-        "details": {name: value for each in reports for name, value in each.details.items()},
-        "interrupted": ending.cause == "Terminated" or None,
-    }
-    has_submission = any(each.outcome is None for each in reports)
-    return _store_patiently(plan, pod, report.model_copy(update=update), has_submission)
+        # Should no other Pod meet the outage, what the agent had made by then is graded.
+        return storing.store(plan, pod, report, has_submission=not plan.grades and _ledger(0) is not None)
+    report = report.but(
+        message="; ".join(each.message for each in reversed(reports) if each.message),
+        details={name: value for each in reports for name, value in each.details.items()},
+        interrupted=ending.cause == "Terminated" or None,
+        disturbance=next(filter(None, (each.disturbance for each in reports)), None),
+        agent_ending=reports[0].reason if plan.stage is Stage.SOLVE and plan.grades else None,
+    )
+    return storing.store(plan, pod, report, has_submission=any(each.outcome is None for each in reports))
 
 
 def _usages(plan: Plan) -> Json:
@@ -81,29 +138,3 @@ def _usages(plan: Plan) -> Json:
             field = "usage" if phase.stage is plan.stage else "judge_usage"
             usages[field] = usages.get(field, Usage()) + ledger.usage
     return usages
-
-
-def _store_patiently(plan: Plan, pod: PodFolders, report: Report, has_submission: bool) -> Report:
-    deadline = time.monotonic() + _STORE_SECONDS
-    while True:
-        try:
-            return _store(plan, pod, report, has_submission)
-        except (OSError, ProctorError) as error:
-            message = f"the files could not be stored: {error}"
-        print(message, flush=True)
-        if time.monotonic() > deadline:
-            outcome, reason = Outcome.INFRASTRUCTURE_FAILED, Reason.STORAGE_UNAVAILABLE
-            return Report(outcome=outcome, reason=reason, message=message, **_usages(plan))
-        time.sleep(5)
-
-
-def _store(plan: Plan, pod: PodFolders, report: Report, has_submission: bool) -> Report:
-    store = Store.in_pod(plan.storage)
-    folder = try_folder(plan.folder, plan.stage, plan.try_number, os.environ[JOB_UID_VARIABLE])
-    if has_submission:
-        entries = submissions.list_entries(pod.submission, plan.task.resources.storage_mi << 20)
-        report = report.model_copy(update={"digest": submissions.save(entries, folder, store)})
-    store.upload(pod.logs, f"{folder}/{LOGS_FOLDER}")
-    with store.open(f"{folder}/{REPORT_FILE}", "wb") as stream:
-        stream.write(report.to_json().encode())
-    return report

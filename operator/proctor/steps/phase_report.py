@@ -9,19 +9,28 @@ from pydantic import TypeAdapter, ValidationError
 from proctor import agents, benchmarks
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Phase, Plan
-from proctor.api.report import Outcome, Report, Stage
+from proctor.api.report import Disturbance, Outcome, Report, Stage
 from proctor.benchmarks.pod_interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Ending
 from proctor.reasons import Reason
 from proctor.steps import submissions
+from proctor.steps.disturbance import disturbance_of
 from proctor.storage.untrusted import LimitError, Limits, copy_entries, copy_what_fits, read_file
 
 LOG_LIMITS = Limits(bytes=512 << 20, entries=10_000)
 MAX_LOG_FILE_BYTES = 64 << 20
+# These are kept, however many files lie beside them.
+_ESSENTIAL_LOGS = [
+    *(
+        str(file.relative_to(paths.LOGS))
+        for file in (paths.ENDING, paths.AGENT_OUTPUT, paths.VERIFIER_OUTPUT)
+    ),
+    *("verifier/reward.txt", "verifier/reward.json"),
+]
 
-_CUT_OFF = "the task's container was killed before the tests could run in it, as a rule for lack of memory"
+_CUT_OFF = "the task's container was ended before the tests could run in it"
 _OUTAGES = {
     (Stage.SOLVE, "KeyRejected"): Reason.MODEL_KEY_REJECTED,
     (Stage.SOLVE, "Unavailable"): Reason.MODEL_UNAVAILABLE,
@@ -37,19 +46,23 @@ def read_ending(path: Path) -> Ending:
         return Ending("Killed")
 
 
-def copy_logs(pod: PodFolders) -> None:
+def copy_logs(pod: PodFolders) -> str:
+    """Returns a note on what is left out."""
     shutil.rmtree(pod.logs, ignore_errors=True)
-    for loss in copy_what_fits(paths.LOGS, pod.logs, LOG_LIMITS, MAX_LOG_FILE_BYTES)[:20]:
+    losses = copy_what_fits(paths.LOGS, pod.logs, LOG_LIMITS, MAX_LOG_FILE_BYTES, _ESSENTIAL_LOGS)
+    for loss in losses[:20]:
         print(f"not stored from {paths.LOGS}: {loss}")
+    # Without names, since a verifier's can reveal answers.
+    return f"some of {paths.LOGS} was not kept, for its size or its kind" if losses else ""
 
 
 def report_on(
     plan: Plan, number: int, pod: PodFolders, ending: Ending, ledger: Ledger | None, cut_off: bool = False
 ) -> Report:
     """`cut_off` says that the container ended although another phase was to follow."""
-    phase = plan.phases[number]
+    phase, note = plan.phases[number], ""
     try:
-        copy_logs(pod)
+        note = copy_logs(pod)
         if ending.cause == "NotStarted":
             report = Report(outcome=phase.stage.failure, reason=Reason.NOT_STARTED, message=ending.message)
         elif cut_off:
@@ -60,8 +73,7 @@ def report_on(
             report = _report_on_agent(plan, phase, pod, ending, ledger)
     except Exception as error:  # whatever tripped us was the task's to write, so it must not earn another try
         traceback.print_exc()
-        message = f"what the task left could not be read ({type(error).__name__}); see the log of `collect`"
-        report = Report(outcome=phase.stage.failure, reason=Reason.COLLECT_FAILED, message=message)
+        report = unreadable(phase, type(error).__name__)
 
     # Last, since grading also cleans the logs that are stored.
     if ledger and ledger.outage:
@@ -69,21 +81,39 @@ def report_on(
     elif phase.upstream and not ledger and number == 0:  # later, an agent may have taken the gateway's port
         reason, message = Reason.START_FAILED, "the gateway did not start; see its log"
     else:
-        return report
+        was_set_up = report.reason != Reason.AGENT_SETUP_FAILED  # which says more than that it never asked
+        disturbance = disturbance_of(plan.task, phase, ending, ledger if was_set_up else None)
+        return report.but(
+            message="; ".join(filter(None, [report.message, note])),
+            disturbance=disturbance or report.disturbance,
+        )
     return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)
+
+
+def unreadable(phase: Phase, cause: str) -> Report:
+    message = f"what the task left could not be read ({cause}); see the log of `collect`"
+    return Report(outcome=phase.stage.failure, reason=Reason.COLLECT_FAILED, message=message)
 
 
 def _report_on_agent(
     plan: Plan, phase: Phase, pod: PodFolders, ending: Ending, ledger: Ledger | None
 ) -> Report:
     assert plan.agent
-    try:
-        entries = submissions.list_entries(paths.SUBMISSION, plan.task.resources.storage_mi << 20)
-    except LimitError as error:
-        message = f"{plan.task.submission_path} cannot be saved: {error}"
-        return Report(outcome=Outcome.AGENT_FAILED, reason=Reason.SUBMISSION_TOO_LARGE, message=message)
-    if pod.submission != paths.SUBMISSION:
+    (reason, message), limits = _explain(phase, ending, ledger), submissions.limits(plan)
+    is_graded_live = pod.submission != paths.SUBMISSION
+    if is_graded_live:
         shutil.rmtree(pod.submission, ignore_errors=True)
+    try:
+        entries = submissions.list_entries(paths.SUBMISSION, limits.bytes)
+    except LimitError as error:
+        if not is_graded_live:
+            return _too_large(plan, error)
+        copy_what_fits(
+            paths.SUBMISSION, pod.submission, limits._replace(entries=LOG_LIMITS.entries), limits.bytes
+        )
+        note = f"only a part of {plan.task.submission_path} was kept, since {error}"
+        entries, message = [], "; ".join(filter(None, [message, note]))
+    if is_graded_live:
         copy_entries(paths.SUBMISSION, entries, pod.submission)
     details = benchmarks.solver(plan.format).describe(plan, pod)
     try:
@@ -94,8 +124,21 @@ def _report_on_agent(
         )
     if skipped := sum(not (entry.is_file or entry.is_folder) for entry in entries):
         details["skippedLinks"] = skipped
-    reason, message = _explain(phase, ending, ledger)
     return Report(reason=reason, message=message, details=details)
+
+
+def _too_large(plan: Plan, error: LimitError) -> Report:
+    message = f"{plan.task.submission_path} cannot be saved: {error}"
+    is_declared = (
+        isinstance(error, submissions.OverDiskError) and "storage" not in plan.task.resources.undeclared
+    )
+    ours = Disturbance(stage=Stage.SOLVE, reason=Reason.UNDECLARED_LIMIT, message=message)
+    return Report(
+        outcome=Outcome.AGENT_FAILED,
+        reason=Reason.SUBMISSION_TOO_LARGE,
+        message=message,
+        disturbance=None if is_declared else ours,
+    )
 
 
 def _explain(phase: Phase, ending: Ending, ledger: Ledger | None) -> tuple[Reason, str]:
@@ -103,6 +146,8 @@ def _explain(phase: Phase, ending: Ending, ledger: Ledger | None) -> tuple[Reaso
         return Reason.TOKEN_BUDGET_SPENT, f"the agent was stopped after {ledger.usage.tokens:,} tokens"
     if ending.cause == "TimedOut":
         return Reason.AGENT_TIMED_OUT, f"the agent was stopped at its limit of {phase.timeout_seconds} s"
+    if ending.out_of_memory and ending.exit_code != 0:
+        return Reason.AGENT_OUT_OF_MEMORY, "the agent ran out of memory"
     if ending.exit_code is None:
         return Reason.AGENT_CRASHED, "the agent was killed"
     if ending.exit_code:

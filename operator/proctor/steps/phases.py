@@ -24,8 +24,9 @@ def files_folder(number: int) -> Path:
 def release(number: int, empty: bool = False) -> None:
     folder = paths.phase_folder(number)
     draft = folder.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
     if not empty:
-        shutil.copytree(held_folder(number), draft, symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(held_folder(number), draft, symlinks=True)
     draft.mkdir(exist_ok=True)
     draft.chmod(0o700 if number else 0o755)  # `preflight` reads the first, as any user
     draft.rename(folder)
@@ -47,9 +48,19 @@ def is_concluded(number: int) -> bool:
     return paths.phase_folder(number + 1).exists()
 
 
+def count_reading(number: int) -> int:
+    """How often `collect` has set out to report on a phase, this time included."""
+    with held_folder(number).with_suffix(".readings").open("ab") as tally:
+        tally.write(b".")
+        return tally.tell()
+
+
 def keep_report(number: int, report: Report) -> None:
-    held_folder(number).with_suffix(".json").write_text(report.to_json())
+    draft = held_folder(number).with_suffix(".draft")
+    draft.write_text(report.to_json())
+    draft.replace(draft.with_suffix(".json"))
 
 
-def kept_report(number: int) -> Report:
-    return Report.model_validate_json(held_folder(number).with_suffix(".json").read_bytes())
+def kept_report(number: int) -> Report | None:
+    file = held_folder(number).with_suffix(".json")
+    return Report.model_validate_json(file.read_bytes()) if file.exists() else None

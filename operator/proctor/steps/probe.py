@@ -1,5 +1,6 @@
 """The probe Job of a held run: it ends once the storage and the endpoint both work again."""
 
+import os
 import time
 
 from proctor.api.plan import ProbePlan
@@ -9,20 +10,25 @@ from proctor.gateway.health import await_recovery
 from proctor.reasons import Reason
 from proctor.storage.store import Store
 
+_LINE = b"Proctor wrote this to see whether the storage works.\n"
+
 
 def run(plan_json: str) -> Report:
     plan = ProbePlan.model_validate_json(plan_json)
     while not _can_store(plan):
         time.sleep(10)
-    if plan.upstream:
-        await_recovery(plan.upstream)
-    return Report(reason=Reason.STEP_DONE)
+    at_once = await_recovery(plan.upstream) if plan.upstream else None
+    return Report(reason=Reason.STEP_DONE, worked_at_once=at_once)
 
 
 def _can_store(plan: ProbePlan) -> bool:
+    """First as much as did not fit, and then a line in its place."""
     try:
-        with Store.in_pod(plan.storage).open(f"{plan.folder}/probe.txt", "wb") as stream:
-            stream.write(b"Proctor wrote this to see whether the storage works.\n")
+        for size in (plan.room_bytes, 0) if plan.room_bytes else (0,):
+            with Store.in_pod(plan.storage).open(f"{plan.folder}/probe.txt", "wb") as stream:
+                stream.write(_LINE)
+                for start in range(0, size, 1 << 20):
+                    stream.write(os.urandom(min(size - start, 1 << 20)))  # which no file system compresses
     except (OSError, ProctorError) as error:
         print(f"the storage does not work: {error}", flush=True)
         return False

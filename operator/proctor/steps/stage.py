@@ -21,11 +21,14 @@ _TOOLBOX_IN_IMAGE = Path("/opt/toolbox")
 
 
 def run(plan_json: str) -> Report:
-    plan = Plan.model_validate_json(plan_json)
+    plan, report = Plan.model_validate_json(plan_json), Report(reason=Reason.STEP_DONE)
     try:
         store = Store.in_pod(plan.storage)
-        if plan.submission and (failure := submissions.restore(plan.submission, paths.SUBMISSION, store)):
-            return failure
+        if (
+            plan.submission
+            and (report := submissions.restore(plan.submission, paths.SUBMISSION, store)).outcome
+        ):
+            return report
         # All of them now, so that a verifier that cannot be opened shows before the agent is paid for.
         for number, phase in enumerate(plan.phases):
             held = phases.held_folder(number)
@@ -42,7 +45,7 @@ def run(plan_json: str) -> Report:
     if len(plan.phases) > 1:
         paths.SIGNALS.chmod(0o755)  # only root can say that a phase has ended
     phases.release(0)
-    return Report(reason=Reason.STEP_DONE)
+    return report
 
 
 def _set_up(plan: Plan, phase: Phase, pod: PodFolders, store: Store) -> Setup:

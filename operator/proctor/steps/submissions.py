@@ -2,16 +2,24 @@
 
 from pathlib import Path
 
-from proctor.api.plan import Submission
-from proctor.api.report import Outcome, Report
+from proctor.api.plan import Plan, Submission
+from proctor.api.report import Outcome, Report, fault
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.storage.archives import pack, unpack
 from proctor.storage.layout import REPORT_FILE, SUBMISSION_FILE
 from proctor.storage.store import Store, digest_of
-from proctor.storage.untrusted import Entry, LimitError, walk
+from proctor.storage.untrusted import Entry, LimitError, Limits, walk
 
 MAX_ENTRIES = 100_000
+
+
+class OverDiskError(LimitError):
+    pass
+
+
+def limits(plan: Plan) -> Limits:
+    return Limits(bytes=plan.task.resources.storage_mi << 20, entries=MAX_ENTRIES)
 
 
 def list_entries(folder: Path, max_bytes: int) -> list[Entry]:
@@ -19,7 +27,7 @@ def list_entries(folder: Path, max_bytes: int) -> list[Entry]:
     entries = list(walk(folder, MAX_ENTRIES))
     size = sum(entry.size for entry in entries if entry.is_file)
     if size > max_bytes:
-        raise LimitError(f"its files have {size:,} bytes, and the task's disk holds {max_bytes:,}")
+        raise OverDiskError(f"its files have {size:,} bytes, and the task's disk holds {max_bytes:,}")
     return entries
 
 
@@ -32,31 +40,45 @@ def save(entries: list[Entry], folder: str, store: Store) -> str:
         return digest_of(stream)
 
 
-def restore(submission: Submission, into: Path, store: Store) -> Report | None:
-    """Unpacks a submission, or returns the outcome that a solve Job reached while nobody saw it.
+def restore(submission: Submission, into: Path, store: Store) -> Report:
+    """Unpacks a submission. The report has an outcome if there is nothing to grade.
 
-    That is the agent's failure or, under Shared isolation, the verdict itself.
+    If nobody saw the solve Job end, its stored report tells. It may have the agent's failure or, under
+    Shared isolation, the verdict itself.
     """
-    digest = submission.digest
+    report, digest = Report(reason=Reason.STEP_DONE), submission.digest
     if digest is None:
-        report = _stored_report(submission.folder, store)
+        report = _found_report(submission.folder, store)
         if report.outcome:
             return report
-        digest = report.digest
-    with store.open_checked(f"{submission.folder}/{SUBMISSION_FILE}", digest) as stream:
-        unpack(stream, into)
-    return None
+        digest = report.found.digest if report.found else None
+    try:
+        with store.open_checked(f"{submission.folder}/{SUBMISSION_FILE}", digest) as stream:
+            unpack(stream, into)
+    except FileNotFoundError:
+        return _missing("the submission is no longer in the storage", report.found)
+    except ProctorError as error:
+        if error.reason != Reason.STORAGE_CORRUPT:
+            raise
+        return _missing(error.message, report.found)
+    return report
 
 
-def _stored_report(folder: str, store: Store) -> Report:
+def _found_report(folder: str, store: Store) -> Report:
     if not store.exists(f"{folder}/{REPORT_FILE}"):
-        raise ProctorError(
-            Reason.SUBMISSION_MISSING, "the solve Pod was removed before it had saved its work"
-        )
+        return _missing("the solve Pod was removed before it had saved its work", None)
     with store.open(f"{folder}/{REPORT_FILE}", "rb") as stream:
         report = Report.model_validate_json(stream.read())
+    spent = Report(reason=Reason.REPORT_LOST, usage=report.usage, judge_usage=report.judge_usage)
     if report.outcome is Outcome.INFRASTRUCTURE_FAILED:
-        raise ProctorError(Reason.SUBMISSION_MISSING, f"the solve Job saved nothing: {report.message}")
+        return _missing(f"the solve Job saved nothing: {report.message}", spent)
     if report.interrupted:
-        raise ProctorError(Reason.SUBMISSION_MISSING, "the solve Pod was removed while the agent was at work")
-    return report
+        return _missing("the solve Pod was removed while the agent was at work", spent)
+    if report.outcome:
+        found = spent.but(agent_ending=report.agent_ending)
+        return report.but(usage=None, judge_usage=None, digest=None, agent_ending=None, found=found)
+    return Report(reason=Reason.STEP_DONE, found=report.but(agent_ending=report.reason))
+
+
+def _missing(message: str, found: Report | None) -> Report:
+    return fault(Reason.SUBMISSION_MISSING, message).but(found=found)

@@ -141,8 +141,13 @@ def copy_entries(source: Path, entries: Iterable[Entry], target: Path) -> None:
                     (target / entry.name).chmod(0o755 if entry.mode & 0o100 else 0o644)
 
 
-def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: int) -> list[str]:
-    """Copies the regular files below `source`, and returns a line for each thing cut or left out."""
+def copy_what_fits(
+    source: Path, target: Path, limits: Limits, max_file_bytes: int, essential: Iterable[str] = ()
+) -> list[str]:
+    """Copies the regular files below `source`, and returns a line for each thing cut or left out.
+
+    The `essential` ones are found also in a folder that has too many entries to be listed.
+    """
     target.mkdir(parents=True, exist_ok=True)
     losses, files = [], []
     try:
@@ -157,6 +162,11 @@ def copy_what_fits(source: Path, target: Path, limits: Limits, max_file_bytes: i
                 files.append(entry)
     except LimitError as error:
         losses.append(f"the rest: {error}")
+        for name in set(essential) - {file.name for file in files}:
+            with _opened(source, name, stat.S_IFREG) as found:
+                if found is not None:
+                    (target / name).parent.mkdir(parents=True, exist_ok=True)
+                    files.append(Entry(source / name, name, stat.S_IFREG, os.fstat(found).st_size))
     room = limits.bytes
     for file in sorted(files, key=lambda file: file.size):  # so that large logs leave room for a verdict
         size = min(file.size, max_file_bytes, room)

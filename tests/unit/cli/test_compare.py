@@ -54,7 +54,7 @@ def test_a_task_without_a_score_is_left_out_and_not_taken_for_a_zero():
 def test_a_run_that_is_not_final_comes_with_the_cause():
     failed = result("t0", outcome="InfrastructureFailed", reason="PodLost", message="the node went")
     (pair,) = against_first([scored("old", [0.5]), record([failed], name="new")])
-    cause = "PodLost: 1 attempt InfrastructureFailed (t0): the node went"
+    cause = "PodLost: 1 attempt without a score (t0): the node went"
     assert pair.warnings[0] == f"new is not final (Failed): {cause}"
 
 
@@ -74,7 +74,7 @@ def test_attempts_are_combined_by_the_benchmarks_rule():
             {"catalog": catalogs.catalog(["t0", catalogs.task("t1", image="other")])},
             "differ: task t1 changed",
         ),
-        ({"catalog": catalogs.catalog(2, metric_definition="other")}, "the scoring policies differ"),
+        ({"catalog": catalogs.catalog(2, format="Harbor")}, "the scoring policies differ"),
         ({"tasks": {"ids": ["t0"]}}, "the selections differ"),
         ({"departures": [{"type": "Judge", "message": "another judge"}]}, "only in new: another judge"),
     ],

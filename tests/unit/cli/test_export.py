@@ -1,11 +1,13 @@
 import io
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from hack.testbed import catalogs
+from proctor.api.controls import NamedObject
 from proctor.cli.export_folder import read_export
 from proctor.errors import UserError
 from proctor.specs.reader import reader_pod
@@ -71,7 +73,6 @@ def test_later_attempts_are_summarized_apart(tmp_path):
 def test_frontier_engineering_is_scored_again_by_its_own_rule(tmp_path):
     details = {
         "format": "FrontierEngineering",
-        "metric_definition": "medals",
         "details": {"podium": "2026-04"},
     }
     run = record([result("JobShop/abz", 99.0)], catalogs.catalog(["JobShop/abz"], **details))
@@ -177,7 +178,10 @@ def test_the_reader_mounts_only_the_attempts_asked_for_and_read_only():
         "runs/old/a/attempt-1/x",
         "runs/old/b/attempt-1/x",
     ]
-    pod = reader_pod(record([result("a", 1.0)]).run, paths, [])["spec"]
+    run = record([result("a", 1.0)], pod={"imagePullSecrets": [{"name": "runs"}]}).run
+    binding = run.binding.but(image_pull_secrets=[NamedObject(name="charts")])
+    pod = reader_pod(replace(run, status=run.status.but(binding=binding)), paths)["spec"]
+    assert pod["imagePullSecrets"] == [{"name": "charts"}, {"name": "runs"}]
     mounts = pod["containers"][0]["volumeMounts"]
     assert [(mount["subPath"], mount["readOnly"]) for mount in mounts] == [
         (f"runs/{UID}/a/attempt-1", True),

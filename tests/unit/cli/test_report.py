@@ -42,7 +42,7 @@ def test_text_stays_text_and_the_page_loads_nothing(tab, tmp_path):
     failed = result(HOSTILE, outcome="AgentFailed", reason=HOSTILE, message=HOSTILE + "x" * 500)
     model = {"name": HOSTILE, "baseURL": "https://a.example", "parameters": {"api_key": "made-up-key"}}
     show(tab, tmp_path, record([failed], suite, model=model), width=390)
-    assert texts(tab, "#failures td")[3:] == [HOSTILE, HOSTILE + "x" * 500]
+    assert texts(tab, "#incidents td")[-2:] == [HOSTILE, HOSTILE + "x" * 500]
     assert texts(tab, "h1") == texts(tab, "#categories td:first-child") == [HOSTILE]
     assert tab.evaluate("[window.owned, document.querySelector('script, img')]") == [None, None]
     requests = [
@@ -88,9 +88,9 @@ def test_an_output_format_is_not_taken_for_a_file_name(tmp_path):
     assert "ends in .html" in proctor("report", "run", "-o", "json").stderr
 
 
-def test_a_stuck_run_says_why_above_its_score(tab, tmp_path):
+def test_a_stuck_run_says_why_beside_its_score(tab, tmp_path):
     made = record([result("one", 1.0)])
     waiting = [Waiting(reason="NoMatchingNode", count=1, task="two", message="no node has a GPU")]
     status = made.run.status.model_copy(update={"waiting": waiting})
     show(tab, tmp_path, replace(made, run=replace(made.run, status=status)))
-    assert texts(tab, "article li")[0] == "NoMatchingNode: no node has a GPU"
+    assert texts(tab, "article li")[0] == "NoMatchingNode: two waits: no node has a GPU"

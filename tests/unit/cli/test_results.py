@@ -25,7 +25,7 @@ def folder(tmp_path):
 def test_what_is_missing_and_why_comes_before_the_rows(folder):
     printed = proctor("results", folder).stdout
     first_screen = "\n".join(printed.splitlines()[:12])
-    assert "NoReward: 1 attempt VerifierFailed (=cmd())" in first_screen
+    assert "NoReward: 1 attempt without a score (=cmd())" in first_screen
     assert "proctor logs run TASK --verify" in first_screen
     assert "not final" in first_screen
     assert "0.9991" in printed

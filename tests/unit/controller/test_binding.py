@@ -1,10 +1,17 @@
+from dataclasses import replace
+
 import pytest
 
 from hack.testbed.catalogs import catalog, task
+from proctor.admission import ready_catalog
 from proctor.api.benchmark import BenchmarkStatus
+from proctor.controller.benchmark.status import ready
 from proctor.controller.run.binding import bind
 from proctor.errors import NotYetError, ProctorError
+from proctor.kube.metadata import Owner
+from proctor.kube.names import index_job_name
 from proctor.kube.resources import Benchmark
+from tests.support.runs import NOW
 
 DIGEST = "sha256:" + "1" * 64
 EVOLVE = {"agent": {"openEvolve": {}}}
@@ -58,3 +65,12 @@ def test_a_run_never_binds_to_the_catalog_of_an_older_spec_or_of_another_digest(
         admit(catalog(1), generation=2)
     with pytest.raises(NotYetError, match="insists on"):
         admit(catalog(1), benchmarkRef={"name": "suite", "catalogDigest": "sha256:" + "2" * 64})
+
+
+def test_a_run_waits_for_the_index_that_an_annotation_asks_for(bound_run):
+    run, owner = bound_run(), Owner("Benchmark", "evals", "suite", "uid")
+    benchmark = Benchmark(owner, 1, "", run.binding.benchmark, BenchmarkStatus())
+    status = ready(benchmark, index_job_name(benchmark), run.binding.catalog_digest, catalog(1), NOW)
+    assert ready_catalog(run.spec, replace(benchmark, status=status)).tasks == 1
+    with pytest.raises(NotYetError, match="is not ready"):
+        ready_catalog(run.spec, replace(benchmark, status=status, reindex="again"))

@@ -4,12 +4,13 @@ from datetime import timedelta
 import pytest
 
 from hack.testbed.catalogs import catalog, task
-from proctor.api.report import fault
+from proctor.api.report import Report, Usage, fault
 from proctor.controller.run.decide import StartJob, StartProbe, WriteResult, decide
 from proctor.kube.jobs import Job
 from proctor.kube.pods import Container, Pod
 from proctor.reasons import HoldScope, Reason
 from tests.support.runs import NOW, failed_in_setup, job_of, observed, state_of
+from tests.support.scripted_run import DIGEST, PlayedRun
 
 LATER = NOW + timedelta(hours=1)
 
@@ -76,3 +77,51 @@ def test_an_image_of_one_task_alone_or_one_that_has_worked_holds_nothing(bound_r
     assert not ends(catalog(2))
     assert ends(catalog(2), others=[other], pods=[working])
     assert ends(catalog([task("t0", image="own:1"), "t1"]))
+
+
+@pytest.mark.parametrize(
+    ("reason", "tokens", "at_once", "work"),
+    [
+        ("ModelUnavailable", 5, False, ["solve", "solve", "verify"]),
+        ("ModelUnavailable", 5, True, ["solve", "verify"]),
+        ("ModelUnavailable", 0, True, ["solve", "verify"]),
+        ("ModelKeyRejected", 5, True, ["solve", "verify"]),
+        ("ModelKeyRejected", 0, True, ["solve", "solve", "verify"]),
+    ],
+)
+def test_an_outage_earns_a_try_only_if_another_pod_meets_it(bound_run, reason, tokens, at_once, work):
+    def script(attempt):
+        return not attempt.tries and fault(reason, "refused").but(
+            digest=DIGEST, usage=Usage(input_tokens=tokens)
+        )
+
+    played = PlayedRun(
+        bound_run(), catalog(1), script, probe=Report(reason="StepDone", worked_at_once=at_once)
+    )
+    result = played.results["t0", 1]
+    assert ([stage for _, stage in played.work], result.score) == (work, 1)
+    assert played.status.final == (len(work) == 3) == (result.disturbance is None)
+
+
+def test_a_pod_that_waits_for_the_storage_holds_the_run_with_no_probe(bound_run):
+    job, waiting = job_of("t0"), Report(reason="AgentFinished", unstored="no space left")
+    collect = Container(NOW, restarts=1, last_message=waiting.to_json())
+    pod = Pod(
+        "pod", "pod-uid", job.uid, NOW, node="node", containers={"task": Container(NOW), "collect": collect}
+    )
+    decision = decide(state_of(bound_run(), catalog(2)), observed([job], [pod], NOW + timedelta(hours=9)))
+    assert (decision.actions, [hold.reason for hold in decision.holds]) == ([], ["StorageUnavailable"])
+
+
+def test_the_probe_asks_for_the_room_that_the_submission_needed(bound_run):
+    job, gave_up = (
+        job_of("t0"),
+        Report(reason="AgentFinished", unstored="no space left", unstored_bytes=10**9),
+    )
+    containers = {
+        "task": Container(NOW, NOW, 0),
+        "collect": Container(NOW, NOW, 0, message=gave_up.to_json()),
+    }
+    pod = Pod("pod", "pod-uid", job.uid, NOW, phase="Succeeded", containers=containers)
+    [action] = decide(state_of(bound_run(), catalog(2)), observed([job], [pod])).actions
+    assert (action.hold.reason, action.hold.unstored_bytes) == ("StorageUnavailable", 10**9)

@@ -46,7 +46,15 @@ def judged(*pods, stage=Stage.SOLVE, **job):
         (pod(ended(128, "StartError")), (INFRASTRUCTURE, "StartFailed")),
         # Common after a reboot, until the device plugin is back. So the node is not ruled out.
         (pod(reason="UnexpectedAdmissionError"), (INFRASTRUCTURE, "StartFailed")),
-        (pod(ended(0), said='{"version": 2, "reason": "Later"}'), (INFRASTRUCTURE, "PodLost")),
+        (pod(ended(0), said='{"version": 2, "reason": "Later"}'), (None, "ReportLost")),
+        (
+            pod(ended(0), said='{"reason": "AgentFinished", "unstored": "full"}'),
+            (INFRASTRUCTURE, "StorageUnavailable"),
+        ),
+        (
+            pod(ended(0), said='{"outcome": "Scored", "reason": "Graded", "unstored": "full"}'),
+            ("Scored", "Graded"),
+        ),
         (pod(Container(NOW), phase="Running", delete_by=NOW + timedelta(seconds=9), **DRAINED), None),
         # On a dead node a Pod is Terminating for ever.
         (
@@ -111,3 +119,26 @@ def test_a_container_that_a_webhook_added_decides_nothing():
     evidence = pod(ended(0), phase="Failed")
     evidence.containers["mesh-proxy"] = ended(1, message='{"outcome": "Scored", "reason": "Graded"}')
     assert judged(evidence) == (None, "AgentCrashed")
+
+
+def test_a_report_counts_although_collect_was_restarted_after_it():
+    evidence = pod(ended(0))
+    evidence.containers["collect"] = Container(
+        reason="CrashLoopBackOff", last_message='{"reason": "AgentFinished"}'
+    )
+    assert judged(evidence) == (None, "AgentFinished")
+
+
+@pytest.mark.parametrize(
+    ("evidence", "limit"),
+    [(pod(ended(0, "OOMKilled")), "memory"), (pod(ended(137), reason="Evicted"), "storage")],
+)
+def test_meeting_a_limit_disturbs_only_if_the_task_did_not_declare_it(evidence, limit):
+    def disturbance(*undeclared):
+        observed = ObservedState(NOW, pods={"job-uid": [evidence]})
+        return job_outcome(
+            Job("job", "job-uid", NOW), Stage.SOLVE, observed, timedelta(), undeclared
+        ).disturbance
+
+    assert disturbance(limit).reason == "UndeclaredLimit"
+    assert disturbance(*{"memory", "storage"} - {limit}) is None

@@ -1,77 +1,213 @@
+import re
+import shlex
 from dataclasses import replace
 
 import pytest
 
 from hack.testbed.catalogs import catalog, task
-from proctor.api.result import ResultSpec, Try
-from proctor.controller.run.lineage import EarlierRun, descend, remaining_work
+from proctor.api.report import Disturbance, Report, fault
+from proctor.benchmarks.frontier_engineering import tables
+from proctor.cli.continuation import continuing_spec
 from proctor.errors import ProctorError
-from tests.support.runs import NOW
+from proctor.reasons import Reason
+from tests.support.scripted_run import DIGEST, PlayedRun, goes_well
 
-INFRASTRUCTURE = "InfrastructureFailed"
+FORMATS = {
+    "FrontierChallenge": "score-gt-0.999",
+    "FrontierEngineering": "agentcompass-1.0.1",
+    "Harbor": "harbor-mean-reward",
+}
+SOLVED, GRADED = [("t0", "solve"), ("t0", "verify")], [("t0", "verify")]
+MODEL = {"name": "the-model", "baseURL": "http://model"}
+UNVERIFIED = Report(outcome="VerifierFailed", reason="NoReward")
 
 
-def result(outcome, reason, saved):
-    """`saved`: a solve Job had saved its submission first."""
-    facts = {"number": 1, "job": "job", "created_at": NOW, "finished_at": NOW}
-    tries = [Try(stage="solve", reason="AgentFinished", **facts)] if saved else []
-    tries.append(Try(stage="verify" if saved else "solve", outcome=outcome, reason=reason, **facts))
-    return ResultSpec(task="t", attempt=1, outcome=outcome, reason=reason, tries=tries)
+def disturbed(attempt, reason="NoAnswer", is_shared=False):
+    disturbance = Disturbance(stage=attempt.stage, reason=reason, message="cause")
+    return goes_well(attempt, is_shared, score=0).but(disturbance=disturbance)
 
 
+def only(stage, report, task_id="t0"):
+    """A script in which the first try at that stage of one task ends so."""
+    return lambda at: (
+        (report(at) if callable(report) else report)
+        if (at.task, at.stage, at.try_number) == (task_id, stage, 1)
+        else None
+    )
+
+
+def continued(earlier, suite=None, accept=(), **options):
+    run = replace(earlier.run, spec=continuing_spec(earlier.run, list(accept)))
+    return PlayedRun(run, suite or earlier.catalog, earlier=earlier, **options)
+
+
+def endings(reason, stage, is_shared):
+    """Every way in which a Job could end with this reason."""
+    outcomes = ["InfrastructureFailed", "Cancelled", "AgentFailed", "VerifierFailed"]
+    yield from (Report(outcome=outcome, reason=reason) for outcome in outcomes)
+    if stage == "solve" and not is_shared:
+        yield Report(reason=reason, digest=DIGEST)
+    if reason.policy.disturbs:
+        yield lambda attempt: disturbed(attempt, reason, is_shared)
+
+
+@pytest.mark.parametrize(("name", "policy"), FORMATS.items())
 @pytest.mark.parametrize(
-    ("outcome", "reason", "saved", "continued", "replayed"),
-    [
-        ("Scored", "Graded", True, None, "verify"),
-        ("Scored", "Graded", False, None, None),
-        ("AgentFailed", "SubmissionTooLarge", False, None, None),
-        ("AgentFailed", "NoProgram", True, None, None),
-        ("AgentFailed", "LimitExceeded", False, None, None),
-        ("VerifierFailed", "NoReward", True, "verify", "verify"),
-        ("VerifierFailed", "NoReward", False, None, None),
-        ("VerifierFailed", "LimitExceeded", False, None, None),
-        (INFRASTRUCTURE, "Disrupted", True, "verify", "verify"),
-        (INFRASTRUCTURE, "Disrupted", False, "solve", None),
-        (INFRASTRUCTURE, "SubmissionMissing", True, "solve", None),
-        ("Cancelled", "Cancelled", True, "verify", "verify"),
-        ("Cancelled", "Cancelled", False, "solve", None),
-    ],
+    ("isolation", "stage"), [("Separate", "solve"), ("Separate", "verify"), ("Shared", "solve")]
 )
-def test_only_what_is_left_is_done_and_no_agent_gets_a_second_attempt(
-    outcome, reason, saved, continued, replayed
+def test_whatever_the_reason_the_printed_command_leads_to_a_final_run(
+    bound_run, name, policy, isolation, stage
 ):
-    stages = [remaining_work(result(outcome, reason, saved), replay) for replay in (False, True)]
-    assert [attempt and attempt.stage for attempt in stages] == [continued, replayed]
-
-
-@pytest.fixture
-def continue_on(bound_run):
-    def bind(suite):
-        selection = {"ids": ["t0", "t1"]}
-        first = bound_run(tasks=selection)
-        earlier = EarlierRun(replace(first, owner=replace(first.owner, name="first")), catalog(3))
-        run = bound_run(tasks=selection, continueFrom={"run": "first"})
-        binding = run.binding.model_copy(update={"catalog_digest": "sha256:" + "1" * 64})
-        return descend(run.spec, binding, suite, earlier)
-
-    return bind
-
-
-def test_a_new_catalog_is_no_obstacle_while_the_selected_tasks_are_the_same(continue_on):
-    suite = catalog(["t0", "t1", task("t2", image="mended:2"), "new"], revisions={"tasks": "later"})
-    assert [ancestor.name for ancestor in continue_on(suite).lineage] == ["first"]
+    suite = catalog([task("t0", isolation=isolation), "sound"], format=name, metric_definition=policy)
+    unfinished = 0
+    for reason in Reason:
+        for ending in endings(reason, stage, isolation == "Shared"):
+            first = PlayedRun(bound_run(retries={"limit": 0}), suite, only(stage, ending))
+            if first.status.final:
+                continue
+            unfinished += 1
+            command = re.search(r"`(proctor continue [^`]+)`", first.status.conditions[0].message)[1]
+            assert shlex.split(command) == ["proctor", "continue", "run", "-n", "evals"]
+            second, past = continued(first), first.results["t0", 1]
+            assert second.status.final, (reason, ending)
+            assert {task_id for task_id, _ in second.work} <= {"t0"}
+            if ("t0", "solve") in second.work:
+                had_no_turn = past.outcome in ("InfrastructureFailed", "Cancelled") and stage == "solve"
+                assert had_no_turn or any("solved again" in each for each in second.departures), (
+                    reason,
+                    ending,
+                )
+                is_sound = stage == "verify" and past.outcome != "AgentFailed"
+                assert not is_sound or reason in (Reason.SUBMISSION_MISSING, Reason.EARLIER_RUN_MISSING)
+    assert unfinished > 3 * len(Reason)
 
 
 @pytest.mark.parametrize(
-    ("suite", "words"),
+    ("stage", "work", "done"), [("solve", SOLVED, "solved"), ("verify", GRADED, "graded")]
+)
+def test_a_disturbed_stage_is_repeated_or_accepted_and_either_is_a_departure(bound_run, stage, work, done):
+    first = PlayedRun(bound_run(), catalog(2), only(stage, disturbed))
+    assert (first.status.final, first.status.conditions[0].reason) == (False, "Disturbed")
+    assert first.results["t0", 1].score is not None
+
+    repeated, accepted = continued(first), continued(first, accept=["NoAnswer"])
+    assert (repeated.work, repeated.status.final, repeated.results["t0", 1].disturbance) == (work, True, None)
+    assert repeated.departures == [f"1 attempt(s) were {done} again, after NoAnswer"]
+    assert (accepted.work, accepted.status.final, accepted.status.metrics) == ([], True, first.status.metrics)
+    assert accepted.departures == ["1 attempt(s) stand as they are, in spite of NoAnswer"]
+    assert continued(repeated).departures == repeated.departures
+
+
+def test_accepting_one_reason_accepts_no_other(bound_run):
+    def script(attempt):
+        return attempt.task == "t0" and (disturbed(attempt) if attempt.stage == "solve" else UNVERIFIED)
+
+    second = continued(PlayedRun(bound_run(), catalog(2), script), accept=["NoAnswer"], script=script)
+    assert (second.work, second.status.final) == (GRADED, False)
+    third = continued(second, accept=["NoReward"])
+    assert (third.work, third.status.final, third.status.metrics["score"]) == ([], True, 50)
+
+
+def test_an_agents_own_failure_gets_it_no_second_chance(bound_run):
+    too_large = Report(outcome="AgentFailed", reason="SubmissionTooLarge")
+    second = continued(PlayedRun(bound_run(), catalog(2), only("solve", too_large)))
+    assert (second.work, second.status.final, second.status.metrics["score"]) == ([], True, 50)
+
+
+@pytest.mark.parametrize(
+    ("changed", "work"),
     [
-        (catalog(["t0", task("t1", verifier="sha256:" + "2" * 64)]), "task t1"),
-        (catalog([task("t0", seconds=5), "t1"]), "task t0"),
-        (catalog(2, metric_definition="another"), "scoring policy"),
-        (catalog(2, details={"podium": "another"}), "scoring policy"),
-        (catalog(2, judge={"model": "another", "repeats": 3}), "official judge"),
+        ({"image": "mended:2"}, SOLVED),
+        ({"inputs": "sha256:" + "2" * 64}, SOLVED),
+        ({"verifier": "sha256:" + "2" * 64}, GRADED),
+        ({"category": "another", "staged_mi": 9}, []),
     ],
 )
-def test_what_has_changed_in_the_catalog_is_named(continue_on, suite, words):
-    with pytest.raises(ProctorError, match=rf"in: catalog \({words}\);"):
-        continue_on(suite)
+def test_mending_one_task_strands_no_other(bound_run, changed, work):
+    second = continued(PlayedRun(bound_run(), catalog(2)), catalog([task("t0", **changed), "t1"]))
+    assert (second.work, second.status.final) == (work, True)
+    assert ["after TaskChanged" in each for each in second.departures] == [True] * bool(work)
+
+
+def test_work_on_an_earlier_version_stays_void_when_the_next_run_is_cancelled(bound_run):
+    first, mended = PlayedRun(bound_run(), catalog(2)), catalog([task("t0", image="mended:2"), "t1"])
+    cancelling = replace(first.run, spec=continuing_spec(first.run, []).but(cancel=True))
+    assert continued(PlayedRun(cancelling, mended, earlier=first)).work == SOLVED
+
+
+def test_a_continuation_that_would_pay_for_everything_again_is_refused(bound_run):
+    with pytest.raises(ProctorError, match="every task has changed"):
+        continued(
+            PlayedRun(bound_run(), catalog(2)), catalog([task(name, seconds=5) for name in ("t0", "t1")])
+        )
+
+
+def test_a_lost_submission_is_solved_again_on_record(bound_run):
+    first = PlayedRun(bound_run(retries={"limit": 0}), catalog(2), only("verify", UNVERIFIED))
+    second = continued(first, script=lambda at: at.solved in at.inherited and fault("SubmissionMissing", ""))
+    assert (second.work, second.status.final) == ([*GRADED, *SOLVED], True)
+    assert second.departures == ["1 attempt(s) were solved again, after SubmissionMissing"]
+
+
+def test_a_deleted_result_is_made_again_only_by_a_second_continuation_and_on_record(bound_run):
+    first = PlayedRun(bound_run(), catalog(2))
+    del first.results["t0", 1]
+    second = continued(first)
+    third = continued(second)
+    assert (second.work, second.status.final, third.work, third.status.final) == ([], False, SOLVED, True)
+    assert third.departures == ["1 attempt(s) were solved again, after EarlierRunMissing"]
+
+
+def test_a_chain_names_the_run_that_did_the_work(bound_run):
+    run = PlayedRun(bound_run(), catalog(2), only("verify", UNVERIFIED))
+    for script in (only("verify", UNVERIFIED), only("verify", UNVERIFIED), lambda _: None):
+        run = continued(run, script=script)
+    assert [result.inherited_from for result in run.results.values()] == ["run", "run"]
+
+
+def test_a_replay_keeps_the_attempts_selection_agent_and_model(bound_run):
+    def script(attempt):
+        return goes_well(attempt, False, score=float(attempt.number > 1))
+
+    suite = catalog(3, format="Harbor", metric_definition=FORMATS["Harbor"])
+    first = PlayedRun(bound_run(attempts=3, model=MODEL, tasks={"ids": ["t0", "t1"]}), suite, script)
+    replay = PlayedRun(bound_run(agent={"replay": {"run": "run"}}), suite, script, first)
+    assert (replay.status.metrics, replay.status.final) == (first.status.metrics, True)
+    assert replay.status.metrics["score"] == pytest.approx(2 / 3)
+    assert {stage for _, stage in replay.work} == {"verify"}
+    assert (replay.run.examined.agent, replay.run.examined.model) == (
+        first.run.spec.agent,
+        first.run.spec.model,
+    )
+
+
+def test_a_replay_names_the_tasks_that_the_agent_saw_otherwise(bound_run):
+    suite = catalog([task("t0", inputs="sha256:" + "2" * 64), task("t1", verifier="sha256:" + "2" * 64)])
+    replay = PlayedRun(
+        bound_run(agent={"replay": {"run": "run"}}), suite, earlier=PlayedRun(bound_run(), catalog(2))
+    )
+    assert replay.departures == ["the agent worked on another version of 1 task(s): t0"]
+
+
+def test_a_replay_does_not_wash_out_a_disturbance_and_can_be_finished(bound_run):
+    first = PlayedRun(bound_run(model=MODEL), catalog(2), only("solve", disturbed))
+    replay = PlayedRun(bound_run(agent={"replay": {"run": "run"}}), catalog(2), earlier=first)
+    last = continued(replay)
+    assert (replay.status.final, last.work, last.status.final) == (False, SOLVED, True)
+
+
+def test_a_replay_of_the_lite_set_has_the_lite_medal_score(bound_run):
+    lite = tables.members(tables.LITE_SET)
+    suite = catalog(
+        lite,
+        format="FrontierEngineering",
+        details={"podium": "2026-04"},
+        sets={"open": lite, "v1_lite": lite},
+    )
+
+    def script(attempt):
+        return goes_well(attempt, False, score=1e9 if attempt.task == lite[0] else -1e18)
+
+    first = PlayedRun(bound_run(tasks={"set": "v1_lite"}), suite, script)
+    replay = PlayedRun(bound_run(agent={"replay": {"run": "run"}}), suite, script, first)
+    assert (replay.status.metrics, replay.status.metrics["medalScore"]) == (first.status.metrics, 0.1)

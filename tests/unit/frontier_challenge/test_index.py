@@ -70,6 +70,7 @@ def test_a_bare_hand_made_suite_gets_the_defaults(tmp_path):
         "cpu": 1,
         "memoryMi": 2048,
         "storageMi": 4096,
+        "undeclared": ["memory", "storage"],
         "gpus": 0,
         "gpuTypes": [],
     }

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hack.testbed.checkouts import index_checkout, write_task
 from proctor.benchmarks.frontier_engineering.needs import read_needs
 from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_metadata
+from proctor.controller.run.lineage import changed_tasks
 from proctor.errors import ProctorError
 
 CELLS = "SingleCellAnalysis/predict_modality"
@@ -157,3 +158,24 @@ def test_any_metadata_is_refused_or_stays_within_the_task(tmp_path_factory, name
         return
     for path in (metadata.destination, metadata.cwd, *metadata.readonly_files, *needs.assets):
         assert (task / path).resolve().is_relative_to(task)
+
+
+@pytest.mark.parametrize(
+    ("edited", "changed"),
+    [
+        ("benchmarks/Demo/one/baseline/init.py", {"Demo/one"}),
+        ("README.md", set()),
+        ("helper.py", {"Demo/one", "Demo/two"}),
+    ],
+)
+def test_a_task_changes_with_its_own_folder_and_with_shared_code(bench, edited, changed):
+    for task in ("Demo/one", "Demo/two"):
+        write_task(bench.checkout, task)
+    before = index_checkout(bench.checkout, bench.store)
+    (bench.checkout / edited).write_text("SCORE = 7\n")
+    assert changed_tasks(index_checkout(bench.checkout, bench.store), before).keys() == changed
+
+
+def test_only_the_limits_that_a_task_sets_are_declared(bench):
+    write_task(bench.checkout, proctor="memoryMi: 512")
+    assert index_checkout(bench.checkout, bench.store).tasks[0].resources.undeclared == ["storage"]

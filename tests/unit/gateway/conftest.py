@@ -1,6 +1,7 @@
 """A gateway, its endpoint and an agent's client, on loopback sockets."""
 
 import asyncio
+import socket
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -11,11 +12,19 @@ from aiohttp.test_utils import RawTestServer
 
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Upstream
-from proctor.gateway.health import GatewayTimeouts
 from proctor.gateway.server import listening
-from tests.support.model import ScriptedModel
+from proctor.gateway.timeouts import GatewayTimeouts
+from tests.support.trouble import TroubledModel
 
-QUICK = GatewayTimeouts(failure=30, silence=30, pause=0.02, probe=10, last_probe=5, reader=10)
+QUICK = GatewayTimeouts(
+    outage=30,
+    recheck=0.3,
+    first_pause=0.02,
+    longest_pause=0.05,
+    longest_retry_after=0.05,
+    probe=10,
+    reader=10,
+)
 
 
 class Bench:
@@ -44,8 +53,13 @@ class Bench:
 
     async def start(self, protocol="OpenAI", timeouts=None, **settings):
         upstream, timeouts = self.upstream(protocol, **settings), replace(self.timeouts, **(timeouts or {}))
-        gateway = listening(upstream, 0, self.state, self.secrets, timeouts)
-        self.port = await self._gateway.enter_async_context(gateway)
+        listener = socket.create_server(("127.0.0.1", 0))
+        gateway = listening(upstream, listener, self.state, self.secrets, timeouts)
+        self.port, self.gateway = listener.getsockname()[1], await self._gateway.enter_async_context(gateway)
+
+    async def end_phase(self):
+        await self.gateway.settle()
+        await self.stop()
 
     async def stop(self):
         await self._gateway.aclose()
@@ -104,7 +118,7 @@ class Bench:
 @pytest.fixture
 async def bench(tmp_path):
     async with AsyncExitStack() as stack:
-        model = stack.enter_context(ScriptedModel(key=Bench.key))
+        model = stack.enter_context(TroubledModel(key=Bench.key))
         client = await stack.enter_async_context(aiohttp.ClientSession())
         bench = Bench(tmp_path, model, client, stack)
         yield bench

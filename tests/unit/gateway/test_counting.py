@@ -1,6 +1,7 @@
 import asyncio
 import json
 import stat
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -8,8 +9,10 @@ from aiohttp import web
 from proctor.api.report import Usage
 from proctor.gateway.usage import Meter
 from tests.support.model import ScriptedModel
+from tests.support.trouble import TROUBLES
 
 ROUTES = [("OpenAI", "/v1/chat/completions"), ("OpenAI", "/v1/responses"), ("Anthropic", "/v1/messages")]
+COUNTS = {"prompt_tokens": 900, "completion_tokens": 300}
 USAGE_CHUNK = b'data: {"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 300}}\n\n'
 
 
@@ -44,6 +47,44 @@ def test_cached_and_reasoning_tokens_are_counted_once(usage):
     assert meter.usage == Usage(requests=1, input_tokens=100, cached_tokens=60, output_tokens=7)
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"choices": [{"delta": {}, "finish_reason": "stop", "usage": COUNTS}]},
+        {"choices": [{"delta": {}, "finish_reason": "stop"}], "x_groq": {"id": "r", "usage": COUNTS}},
+        {"choices": [], "usageMetadata": {"promptTokenCount": 900, "candidatesTokenCount": 300}},
+    ],
+)
+def test_the_providers_counts_are_found_wherever_it_puts_them(last):
+    meter = Meter(request_bytes=100, spends_tokens=True)
+    meter.read_line(b'data: {"choices": [{"delta": {"content": "Hi"}}]}\n')
+    assert meter.usage.estimated_tokens == meter.usage.tokens == 26
+    meter.read_line(b"data: %s\n" % json.dumps(last).encode())
+    assert meter.usage == Usage(requests=1, input_tokens=900, output_tokens=300)
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_tokens": 1}, {"max_tokens": 600}])
+@pytest.mark.parametrize("budget", [2000, 20_000])
+async def test_parallel_requests_pass_the_budget_by_at_most_one_of_them(bench, limit, budget):
+    async def costly(*_):
+        await asyncio.sleep(0.01)
+        return web.json_response({"usage": {"prompt_tokens": 900, "completion_tokens": 600}})
+
+    await bench.start(url=await bench.endpoint(costly), budget=budget)
+    responses = await asyncio.gather(*(bench.ask(**limit) for _ in range(50)))
+    assert budget <= bench.ledger.usage.tokens < budget + 1500
+    assert {response.status for response in responses} == {200, 402}
+
+
+async def test_a_request_that_hangs_does_not_keep_its_share_of_the_budget(bench):
+    bench.model.trouble = replace(TROUBLES["no-answer"], times=1)
+    await bench.start(budget=1000, timeouts={"reader": 0.1, "hang": 0.05})
+    asking = asyncio.create_task(bench.ask())
+    await bench.until(lambda: bench.model.met)
+    asking.cancel()
+    assert (await bench.ask()).status == 200
+
+
 def test_a_compaction_at_the_provider_is_counted_beside_the_totals():
     totals = {"input_tokens": 100, "output_tokens": 7}
     steps = [{"type": "compaction", "input_tokens": 9000, "output_tokens": 50}, {"type": "message"} | totals]
@@ -66,7 +107,7 @@ async def test_an_agent_may_have_its_context_compacted_and_pays_for_it(bench):
 def test_an_answer_without_a_count_is_charged_by_its_size():
     meter = Meter(request_bytes=4000, spends_tokens=True)
     meter.read_answer(b"x" * 400)
-    assert meter.usage == Usage(requests=1, input_tokens=1000, output_tokens=100)
+    assert meter.usage == Usage(requests=1, input_tokens=1000, output_tokens=100, estimated_tokens=1100)
 
 
 @pytest.mark.parametrize("options", [None, {"include_usage": False}, {"include_usage": True}])
@@ -99,7 +140,8 @@ async def test_a_refused_request_is_an_error_and_costs_nothing(bench):
 
 
 async def test_an_error_event_in_a_stream_is_an_error(bench):
-    await bench.start(url=await bench.streaming_endpoint(b'data: {"error": {"message": "overloaded"}}\n\n'))
+    error = b'data: {"error": {"message": "overloaded"}}\n\n'
+    await bench.start(url=await bench.streaming_endpoint(b"data: 1\n\n", error))
     await bench.ask(stream=True)
     assert bench.ledger.usage.errors == 1
 
@@ -117,7 +159,7 @@ async def test_hanging_up_before_the_count_does_not_escape_it(bench):
 
 async def test_ceasing_to_read_does_not_escape_the_count(bench):
     filler = [b": " + b"x" * 1_000_000 + b"\n"] * 30
-    url = await bench.streaming_endpoint(*filler, USAGE_CHUNK)
+    url = await bench.streaming_endpoint(b"data: 1\n\n", *filler, USAGE_CHUNK)
     await bench.start(budget=1000, url=url, timeouts={"reader": 0.1})
     async with bench.client.post(bench.url(), json={"stream": True}):
         await bench.until(lambda: bench.stopped)

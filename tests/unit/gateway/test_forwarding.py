@@ -60,7 +60,7 @@ async def test_a_rotated_key_is_used_at_once(bench):
 @pytest.mark.parametrize(
     ("method", "path", "headers", "status"),
     [
-        ("GET", "/v1/models", {}, 404),
+        ("GET", "/v1/files", {}, 404),
         ("GET", "/v1/responses", {}, 404),
         ("POST", "/v1/messages", {}, 404),
         ("POST", "/v1/responses/resp_1/cancel", {}, 404),
@@ -130,7 +130,7 @@ async def test_a_redirect_is_neither_followed_nor_shown(bench):
     async def redirect(request, _):
         return web.Response(status=307, headers={"Location": bench.model.url + request.path})
 
-    await bench.start(url=await bench.endpoint(redirect), timeouts={"failure": 0.1})
+    await bench.start(url=await bench.endpoint(redirect), timeouts={"outage": 0.1})
     response = await bench.ask()
     assert (response.status, response.headers.get("Location")) == (502, None)
     assert not bench.model.requests + bench.model.probes
@@ -182,3 +182,47 @@ async def test_a_placeholder_key_is_left_in_what_the_model_says(bench):
     bench.model.play(["if cell == EMPTY:"])
     await bench.start()
     assert "if cell == EMPTY:" in await (await bench.ask()).text()
+
+
+async def test_a_query_in_the_base_url_goes_with_every_request_and_into_no_message(bench):
+    async def azure(request, _):
+        return web.json_response(
+            {"asked": request.path_qs}, status=400 if "responses" in request.path else 200
+        )
+
+    root = await bench.endpoint(azure)
+    await bench.start(baseURL=f"{root}/openai/deployments/d?api-version=2025-04-01&sig=hidden")
+    answer = await (await bench.ask()).json()
+    assert answer["asked"] == "/openai/deployments/d/chat/completions?api-version=2025-04-01&sig=hidden"
+    await bench.ask("/v1/responses")
+    assert "/openai/deployments/d/responses answered 400" in bench.ledger.last_trouble
+
+
+async def test_anthropics_protocol_also_works_where_only_a_bearer_token_is_read(bench):
+    seen = []
+
+    async def vllm(request, _):
+        seen.append(sorted({"x-api-key", "authorization"} & set(map(str.lower, request.headers))))
+        return web.json_response(
+            {}, status=200 if request.headers.get("authorization") == f"Bearer {bench.key}" else 401
+        )
+
+    await bench.start("Anthropic", url=await bench.endpoint(vllm))
+    assert [(await bench.ask("/v1/messages")).status for _ in range(2)] == [200, 200]
+    assert (seen, bench.ledger.usage.errors) == ([["x-api-key"], ["authorization"], ["authorization"]], 0)
+
+
+async def test_codexs_own_headers_pass_and_those_that_choose_an_account_do_not(bench):
+    own = {"x-openai-internal-codex-responses-lite": "true", "x-codex-beta-features": "a", "session-id": "s"}
+    await bench.start()
+    await bench.ask("/v1/responses", headers=own | {"OpenAI-Project": "another", "chatgpt-account-id": "x"})
+    headers = bench.model.requests[0].headers
+    assert headers.items() >= own.items()
+    assert not {"openai-project", "chatgpt-account-id"} & headers.keys()
+
+
+async def test_the_list_of_models_has_the_one_that_can_be_used(bench):
+    await bench.start()
+    listed = await (await bench.client.get(bench.url("/v1/models"))).json()
+    one = await (await bench.client.get(bench.url("/v1/models/any/name"))).json()
+    assert (listed["data"], one["id"], bench.model.requests) == ([one], "the-model", [])

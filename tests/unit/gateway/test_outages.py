@@ -13,14 +13,15 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from proctor.gateway.health import GatewayTimeouts, probe_until_alive
+from proctor.gateway.health import probe_until_alive
+from proctor.gateway.timeouts import GatewayTimeouts
 
-ENDLESS = {"failure": 600}
+ENDLESS = {"outage": 600}
 
 
 @pytest.fixture(autouse=True)
 def quick_to_give_up(bench):
-    bench.timeouts = replace(bench.timeouts, failure=0.5)
+    bench.timeouts = replace(bench.timeouts, outage=0.5)
 
 
 def is_probe(body):
@@ -28,13 +29,14 @@ def is_probe(body):
 
 
 @pytest.mark.parametrize(("protocol", "path"), [("OpenAI", "/v1/responses"), ("Anthropic", "/v1/messages")])
-async def test_a_rejected_key_is_an_outage_at_once_and_is_never_shown(bench, caplog, protocol, path):
+async def test_a_rejected_key_is_an_outage_when_asked_twice_and_is_never_shown(bench, caplog, protocol, path):
     caplog.set_level(logging.INFO)
     bench.model.key = "another"
     await bench.start(protocol, timeouts=ENDLESS)
 
     response = await bench.ask(path)
 
+    assert len(bench.model.probes) > 1
     assert (response.status, bench.stopped, bench.ledger.outage.cause) == (401, True, "KeyRejected")
     for text in (await response.text(), bench.ledger.outage.message, caplog.text):
         assert "Incorrect API key provided: [masked]" in text
@@ -48,6 +50,7 @@ async def test_a_rejected_key_is_an_outage_at_once_and_is_never_shown(bench, cap
         (404, "no such model"),
         (402, "pay first"),
         (429, "insufficient_quota"),
+        (429, "Rate limit reached"),
         (400, "Your credit balance is too low"),
     ],
 )
@@ -64,7 +67,7 @@ async def test_a_lasting_failure_is_an_outage_in_the_providers_words(bench, stat
     [
         ({"code": 502, "message": "the model is down"}, True),
         ({"message": "insufficient balance"}, True),
-        ({"code": 429, "message": "slow down"}, False),
+        ({"code": 429, "message": "slow down"}, True),
         ({"code": "unsupported_value", "message": "too few tokens"}, False),
     ],
 )
@@ -74,7 +77,7 @@ async def test_an_error_under_status_200_is_judged_by_what_it_says(bench, error,
 
     await bench.start(url=await bench.endpoint(router))
     await bench.ask()
-    await bench.stop()
+    await bench.end_phase()
     assert bench.stopped == is_outage
     assert not is_outage or bench.ledger.outage.message.endswith(error["message"])
 
@@ -120,7 +123,8 @@ async def test_a_blip_is_ridden_out_unseen_by_the_agent(bench):
     await bench.until(lambda: len(bench.model.probes) > 6)
     bench.model.status = None
     assert (await asking).status == 200
-    assert (bench.ledger.usage.requests, bench.ledger.usage.errors, bench.stopped) == (1, 0, False)
+    assert (bench.ledger.usage.requests - bench.ledger.usage.errors, bench.stopped) == (1, False)
+    assert bench.ledger.usage.errors == len(bench.model.requests) - 1 > 0
 
 
 async def test_a_stream_that_breaks_before_its_first_line_is_asked_for_again(bench):
@@ -144,11 +148,11 @@ async def test_a_stream_that_breaks_before_its_first_line_is_asked_for_again(ben
 @pytest.mark.parametrize("status", [307, 400, 401, 402, 403, 404, 413, 429, 500, 503])
 async def test_no_error_that_the_agent_provokes_is_an_outage(bench, status):
     bench.model.play([{"status": status, "text": "insufficient_quota, invalid API key"}])
-    await bench.start(timeouts={"failure": 0.001})
+    await bench.start(timeouts={"outage": 0.001})
     marked = {"user-agent": "marked", "openai-beta": "marked"}
 
     responses = await asyncio.gather(*(bench.ask(headers=marked, user="marked") for _ in range(4)))
-    await bench.stop()
+    await bench.end_phase()
 
     assert {response.status for response in responses} == {502 if status == 307 else status}
     assert (bench.ledger.outage, bench.stopped) == (None, False)
@@ -168,13 +172,9 @@ async def test_calling_a_route_that_the_endpoint_lacks_is_no_outage(bench, unser
     assert not bench.ledger.outage
 
 
-@pytest.mark.parametrize(
-    ("status", "message"),
-    [(400, "unsupported parameter"), (429, "You exceeded your quota; check your plan and billing details")],
-)
-async def test_a_probe_that_is_refused_or_rate_limited_shows_life(bench, status, message):
+async def test_a_probe_that_is_refused_shows_life(bench):
     async def fussy(_, body):
-        return web.Response(status=status if is_probe(body) else 500, text=message)
+        return web.Response(status=400 if is_probe(body) else 500, text="unsupported parameter")
 
     await bench.start(url=await bench.endpoint(fussy))
     assert (await bench.ask()).status == 500
@@ -191,7 +191,7 @@ async def test_a_server_that_is_only_busy_with_the_agent_is_no_outage(bench):
             await asyncio.Event().wait()
         return web.json_response({})
 
-    timeouts = {"failure": 0.05, "probe": 0.05, "last_probe": 0.05}
+    timeouts = {"outage": 600, "probe": 0.05, "hang": 0.05}
     await bench.start(url=await bench.endpoint(one_slot), timeouts=timeouts)
     await bench.ask()
     asking = asyncio.create_task(bench.ask(long=True))
@@ -205,7 +205,7 @@ async def test_an_endpoint_that_hangs_is_an_outage(bench):
     async def hang(*_):
         await asyncio.Event().wait()
 
-    timeouts = {"failure": 0.05, "probe": 0.05, "silence": 0.2}
+    timeouts = {"outage": 0.2, "probe": 0.05, "hang": 0.05}
     await bench.start(url=await bench.endpoint(hang), timeouts=timeouts)
     asking = asyncio.create_task(bench.ask())
     await bench.until(lambda: bench.stopped)
@@ -214,32 +214,17 @@ async def test_an_endpoint_that_hangs_is_an_outage(bench):
 
 
 @pytest.mark.parametrize(("last_status", "is_outage"), [(503, True), (None, False)])
-async def test_stopping_settles_an_open_suspicion(bench, last_status, is_outage):
+async def test_probes_go_on_after_an_agent_has_given_up(bench, last_status, is_outage):
     bench.model.status = 503
-    await bench.start(timeouts=ENDLESS | {"pause": 600})
+    await bench.start(timeouts={"outage": 2})
     asking = asyncio.create_task(bench.ask())
-    await bench.until(lambda: len(bench.model.probes) == 2)
+    await bench.until(lambda: bench.model.probes)
     asking.cancel()
+    ending = asyncio.create_task(bench.end_phase())
+    await bench.until(lambda: len(bench.model.probes) > 4)
     bench.model.status = last_status
-    await bench.stop()
+    await ending
     assert bool(bench.ledger.outage) == is_outage
-
-
-async def test_quitting_during_a_slow_probe_earns_no_outage(bench):
-    probed = asyncio.Event()
-
-    async def slow(_, body):
-        if is_probe(body):
-            probed.set()
-            await asyncio.Event().wait()
-        return web.Response(status=500)
-
-    await bench.start(url=await bench.endpoint(slow), timeouts={"last_probe": 0.05})
-    asking = asyncio.create_task(bench.ask())
-    await probed.wait()
-    asking.cancel()
-    await bench.stop()
-    assert not bench.ledger.outage
 
 
 @pytest.fixture
@@ -275,8 +260,10 @@ async def test_a_private_authority_is_trusted_only_when_named(bench, private_end
 async def test_recovery_comes_once_the_authority_is_mended(bench, private_endpoint, capsys):
     url, pem = private_endpoint
     upstream = bench.upstream(url=url, caFrom=bench.secret("ca", "nonsense"))
-    waiting = asyncio.create_task(probe_until_alive(upstream, bench.secrets, GatewayTimeouts(pause=0.01)))
+    waiting = asyncio.create_task(
+        probe_until_alive(upstream, bench.secrets, GatewayTimeouts(first_pause=0.01))
+    )
     await bench.until(lambda: "caFrom holds no PEM certificate" in capsys.readouterr().out)
     bench.secret("ca", pem)
-    await waiting
-    assert capsys.readouterr().out.endswith("answered 200\n")
+    assert await waiting is False
+    assert await probe_until_alive(upstream, bench.secrets, GatewayTimeouts()) is True

@@ -3,7 +3,6 @@
 import asyncio
 import io
 import re
-import socket
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,8 +13,6 @@ from aiohttp.test_utils import RawTestServer
 PROGRAM = """
 from pathlib import Path
 from proctor.gateway.health import await_recovery
-from proctor.gateway.server import serve
-from proctor.inside import paths
 from proctor.api.plan import Upstream
 upstream, secrets, state = Upstream.model_validate_json({upstream!r}), Path({secrets!r}), Path({state!r})
 {call}
@@ -36,27 +33,26 @@ async def process(bench, upstream, call):
         await child.wait()
 
 
+SIDECAR = """
+import asyncio, socket
+from proctor.gateway.server import listening
+from proctor.gateway.timeouts import GatewayTimeouts
+
+async def main():
+    listener = socket.create_server(("127.0.0.1", 0))
+    async with listening(upstream, listener, state, secrets, GatewayTimeouts()):
+        print(listener.getsockname()[1], flush=True)
+        await asyncio.Event().wait()
+
+asyncio.run(main())
+"""
+
+
 @asynccontextmanager
 async def sidecar(bench, upstream):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        bench.port = free.getsockname()[1]
-    call = f"paths.GATEWAY_PORT, paths.GATEWAY_STATE, paths.SECRETS = {bench.port}, state.parent, secrets\n"
-    call += "serve([upstream])"
-    async with process(bench, upstream, call) as child:
-        await bench.until((bench.state / "ledger.json").exists)
+    async with process(bench, upstream, SIDECAR) as child:
+        bench.port = int(await child.stdout.readline())
         yield child
-
-
-async def test_sigterm_settles_the_ledger_and_exits_with_zero(bench):
-    bench.model.status = 503
-    async with sidecar(bench, bench.upstream()) as child:
-        asking = asyncio.create_task(bench.ask())
-        await bench.until(lambda: bench.model.probes)
-        asking.cancel()
-        child.terminate()
-        assert await child.wait() == 0
-    assert bench.ledger.outage.cause == "Unavailable"
 
 
 async def test_many_large_requests_at_once_stay_far_below_the_memory_limit(bench):

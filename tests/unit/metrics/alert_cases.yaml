@@ -94,3 +94,15 @@ tests:
       - expr: count by (kind) (ALERTS{alertname="ProctorOperatorFailing", alertstate="firing"})
         eval_time: 40m
         exp_samples: [{labels: '{kind="Benchmark"}', value: 1}]
+
+  - name: a disturbed attempt is reported until a day after the end of its run
+    interval: 1m
+    input_series:
+      - {series: 'proctor_run_incidents{run="unfair", kind="Disturbed", reason="NoAnswer"}', values: 2x1500}
+      - {series: 'proctor_run_completion_time_seconds{run="unfair"}', values: _x10 600x1490}
+      - {series: 'proctor_run_incidents{run="slow", kind="TimedOut", reason="AgentTimedOut"}', values: 9x1500}
+    promql_expr_test:
+      - expr: count by (run) (ALERTS{alertname="ProctorAttemptsDisturbed", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{run="unfair"}', value: 1}]
+      - {expr: 'ALERTS{alertname="ProctorAttemptsDisturbed"}', eval_time: 1490m, exp_samples: []}

@@ -22,6 +22,9 @@ FULL_STATUS = {
     "categories": {"optics": 1},
     "scope": {"selected": 9, "total": 97, "subset": True},
     "departures": [{"type": "Limits", "message": "one"}, {"type": "Limits", "message": "two"}],
+    "incidents": [
+        {"kind": "Disturbed", "reason": "NoAnswer", "count": 2, "task": "t", "message": "", "nextStep": ""}
+    ],
     "usage": USAGE,
     "judgeUsage": USAGE | {"outputTokens": 8},
     "seconds": {"solve": 60},

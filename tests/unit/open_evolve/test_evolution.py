@@ -7,7 +7,6 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 
@@ -26,7 +25,7 @@ class Evolution:
         agent = {"openEvolve": {"iterations": iterations} | agent}
         self.plan, self.pod, setting = bench.solve(agent=agent, upstream=upstream, interrupted=interrupted)
         if evaluate:
-            setting = replace(setting, program=replace(setting.program, evaluate=evaluate(setting.program)))
+            setting = setting._replace(program=setting.program._replace(evaluate=evaluate(setting.program)))
         self.adapter = adapter(self.plan.agent)
         self.argv = self.adapter.stage(
             self.plan, *self.plan.phases, self.pod, bench.store, setting
@@ -154,3 +153,15 @@ def test_a_wrong_parameter_is_named(bench):
     write_task(bench.checkout)
     with ScriptedModel() as model, pytest.raises(ProctorError, match=r"model\.parameters\.max_tokens"):
         Evolution(bench, model, 1, {"max_tokens": "many"})
+
+
+def test_a_reasoning_model_is_asked_again_without_what_it_refuses(bench, model):
+    write_task(bench.checkout)
+    refusals = [
+        "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens'.",
+        "Unsupported value: 'temperature' does not support 0.7 with this model.",
+    ]
+    model.play([*({"status": 400, "text": text} for text in refusals), BETTER])
+    assert Evolution(bench, model, 1).run()["bestSeenScore"] == -2
+    last = model.requests[-1].body
+    assert (last["max_completion_tokens"], last.keys() & {"max_tokens", "temperature"}) == (4096, set())

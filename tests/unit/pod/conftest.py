@@ -51,6 +51,9 @@ class Trial:
         [folder] = self._node.claim.glob(f"runs/uid/t/attempt-1/{stage}-1-*")
         return folder
 
+    def folder_of(self, pod, stage):
+        return self._node.claim / f"runs/uid/t/attempt-1/{stage}-1-{pod.job_uid[:8]}"
+
     def _start(self, attempt):
         catalog = self._catalog
         return self._node.start(task_job(self._run, catalog, catalog.tasks[0], attempt, SETTINGS, {}))

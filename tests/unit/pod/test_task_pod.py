@@ -2,43 +2,26 @@
 
 import json
 import signal
-import tarfile
 
 import pytest
 
 from tests.support.harbor_tasks import REWARD
-from tests.support.local_pod import until
+from tests.support.pod_scripts import (
+    ANSWER,
+    ASK,
+    GRADE,
+    JUDGED,
+    LOOK,
+    PAUSE,
+    SEPARATE,
+    SHARED,
+    await_pause,
+    said,
+    submitted,
+)
+from tests.support.trouble import TROUBLES
 
-SEPARATE = '[verifier]\nenvironment_mode = "separate"\n'
-JUDGED = 'env = {JUDGE_URL = "${OPENAI_BASE_URL}"}\n'
-SHARED = f"[verifier]\n{JUDGED}"
-ASK = """ask() { python3 -S -c '
-import json, urllib.request
-body = json.dumps({"messages": [{"role": "user", "content": "Who are you?"}]}).encode()
-answer = json.load(urllib.request.urlopen("http://127.0.0.1:4717/v1/chat/completions", body))
-print(answer["choices"][0]["message"]["content"])'; }
-"""
-LOOK = "find /tests /proctor* /pod /secrets /storage -name test.sh -o -name model -o -name judge 2>/dev/null"
-PAUSE = "echo paused; until [ -e /logs/go ]; do sleep 0.02; done; rm /logs/go"
-GRADE = f'{ASK}[ "$(cat /logs/artifacts/answer)/$(ask)" = "the model/the judge" ]; echo $((!$?)) > {REWARD}'
-ANSWER = f"{ASK}ask > /logs/artifacts/answer"
-
-
-def said(trial, stage="solve", file="agent/output.txt"):
-    return (trial.stored(stage) / "logs" / file).read_text().splitlines()
-
-
-def submitted(trial):
-    with tarfile.open(trial.stored("solve") / "submission.tar") as archive:
-        return {member.name: archive.extractfile(member).read() for member in archive if member.isfile()}
-
-
-def await_pause(pod, count=1):
-    until(lambda: pod.log("task").count("paused") == count)
-
-
-def resume(pod):
-    (pod.volume("logs") / "go").touch()
+SMALL_DISK = {"limits": {"ephemeral-storage": "1Mi"}}
 
 
 def test_separate_jobs_pass_on_the_submission_and_nothing_else(trial):
@@ -64,11 +47,9 @@ def test_shared_tests_meet_the_agents_services_and_have_the_judge(trial):
 
 def test_a_root_agent_that_claims_to_have_ended_meets_the_tests_without_the_model(trial):
     claim = "touch /proctor-signals/phase-0.json"
-    wait = (
-        'until [ "$(find /proctor -name test.sh)" ]; do sleep 0.02; done; until ask 2>/dev/null; do :; done'
-    )
+    wait = 'until [ "$(find /proctor -name test.sh)" ]; do sleep 0.02; done; ask 1 2>/dev/null || echo none'
     report = trial.solve(f"{ASK}ask; {claim}; {wait}", SHARED, f"echo 0 > {REWARD}", True).finish()
-    assert (said(trial), report.usage.requests) == (["the model", "the judge"], 1)
+    assert (said(trial), report.usage.requests) == (["the model", "none"], 1)
 
 
 def test_an_agent_that_is_not_root_cannot_claim_to_have_ended(trial):
@@ -94,18 +75,18 @@ def test_shared_tests_have_a_limit_of_their_own(trial):
 
 @pytest.mark.parametrize("toml", [SEPARATE, SHARED])
 def test_an_outage_of_the_model_stops_the_agent_and_shows_it_no_tests(trial, toml):
-    trial.model.key = "another"
-    pod = trial.solve(f"{ANSWER}; sleep 600", toml, GRADE, True)
+    trial.model.status = 429
+    pod = trial.solve(f"{ANSWER}; sleep 600", toml, GRADE, True, timeouts={"outageSeconds": 1})
     report = pod.finish()
-    assert (report.outcome, report.reason) == ("InfrastructureFailed", "ModelKeyRejected")
+    assert (report.outcome, report.reason) == ("InfrastructureFailed", "ModelUnavailable")
     assert not list(pod.volume("tools").rglob("test.sh"))
-    assert not (trial.stored("solve") / "submission.tar").exists()
+    assert bool(report.digest) == (toml == SEPARATE)  # in case no other Pod meets the outage
 
 
 def test_an_outage_of_the_judge_is_no_verdict(trial):
-    trial.judge.key = "another"
-    report = trial.solve(ANSWER, SHARED, GRADE, True).finish()
-    assert (report.outcome, report.reason, report.score) == ("InfrastructureFailed", "JudgeKeyRejected", None)
+    trial.judge.status = 429
+    report = trial.solve(ANSWER, SHARED, GRADE, True, timeouts={"outageSeconds": 1}).finish()
+    assert (report.outcome, report.reason, report.score) == ("InfrastructureFailed", "JudgeUnavailable", None)
 
 
 @pytest.mark.parametrize(("toml", "outcome"), [(SEPARATE, None), ("", "AgentFailed")])
@@ -116,23 +97,9 @@ def test_a_task_that_is_ended_from_outside_earns_no_try(trial, toml, outcome, nu
     pod.signal("task", number)
     report = pod.finish()
     assert (report.outcome, report.reason, report.interrupted) == (outcome, "AgentCrashed", interrupted)
+    assert report.disturbance.reason == "ContainerKilled"
     assert (pod.wait("task") == 143) == (number == signal.SIGTERM)
     assert not list(pod.volume("tools").rglob("test.sh"))
-
-
-@pytest.mark.parametrize("sidecar", ["collect", "gateway"])
-def test_a_sidecar_that_is_restarted_in_either_turn_forgets_nothing(trial, sidecar):
-    await_gateway = "until ask 2>/dev/null; do :; done"
-    agent, test = f"{ANSWER}; {PAUSE}; {await_gateway}", f"{ASK}{PAUSE}; {await_gateway}; {GRADE}; sleep 1"
-    pod = trial.solve(agent, SHARED, test, True)
-    for count in (1, 2):
-        await_pause(pod, count)
-        pod.restart(sidecar)
-        until(lambda: pod.handles(sidecar, signal.SIGTERM))
-        resume(pod)
-    report = pod.finish()
-    assert (report.score, report.usage.requests, report.judge_usage.requests) == (1, 2, 2)
-    assert submitted(trial) == {"answer": b"the model\n"}
 
 
 def test_what_shared_tests_add_to_the_submission_is_not_saved(trial):
@@ -141,8 +108,26 @@ def test_what_shared_tests_add_to_the_submission_is_not_saved(trial):
     assert submitted(trial) == {"answer": b"mine\n"}
 
 
-def test_an_agent_whose_submission_cannot_be_saved_is_shown_no_tests(trial):
-    pod = trial.solve("truncate -s 1T /logs/artifacts/sparse; echo done", "", f"echo 1 > {REWARD}")
-    report = pod.finish()
-    assert (report.outcome, report.reason, said(trial)) == ("AgentFailed", "SubmissionTooLarge", ["done"])
-    assert not list(pod.volume("tools").rglob("test.sh"))
+def test_a_live_container_is_graded_although_its_submission_cannot_be_kept_whole(trial):
+    agent = "truncate -s 1T /logs/artifacts/sparse; echo mine > /logs/artifacts/answer"
+    report = trial.solve(agent, "", f"echo 1 > {REWARD}", pod={"resources": SMALL_DISK}).finish()
+    assert (report.score, report.disturbance, submitted(trial)["answer"]) == (1, None, b"mine\n")
+    assert "only a part of /logs/artifacts was kept" in report.message
+
+
+def test_a_reward_is_found_among_more_files_than_are_kept(trial):
+    test = f"cd /logs/verifier; seq 10001 | xargs touch; echo 1 > {REWARD}"
+    report = trial.solve("true", "", test).finish()
+    assert (report.score, report.message) == (1, "some of /logs was not kept, for its size or its kind")
+
+
+def test_a_verifier_that_writes_zero_for_want_of_its_judge_is_disturbed(trial):
+    trial.judge.trouble = TROUBLES["529-but-for-the-ping"]
+    report = trial.solve(ANSWER, SHARED, GRADE, True, timeouts={"outageSeconds": 1}).finish()
+    assert (report.score, report.disturbance.stage, report.disturbance.reason) == (0, "verify", "NoAnswer")
+    assert report.agent_ending == "AgentFinished"
+
+
+def test_an_agent_that_dies_before_its_first_request_is_graded_and_disturbed(trial):
+    report = trial.solve("python3 -c 'import no_such_module'", "", f"echo 0 > {REWARD}", True).finish()
+    assert (report.score, report.agent_ending, report.disturbance.reason) == (0, "AgentCrashed", "NoAnswer")

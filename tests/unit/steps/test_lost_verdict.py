@@ -41,6 +41,6 @@ def test_the_verify_job_ends_at_stage_with_the_stored_verdict(tmp_path):
             Stage.VERIFY,
             ObservedState(NOW, pods={"job-uid": (pod,)}),
             timedelta(),
-        )
+        ).but(found=None)
         == stored
     )

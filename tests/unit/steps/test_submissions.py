@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from hack.testbed.suites import write_files
 from proctor.api.plan import Submission
-from proctor.api.report import MAX_REPORT_BYTES, Report
-from proctor.errors import ProctorError
+from proctor.api.report import MAX_REPORT_BYTES, Disturbance, Report, Usage
 from proctor.steps.submissions import list_entries, restore, save
 from proctor.storage.store import Store
 
@@ -33,7 +32,7 @@ def write_report(store, **report):
 
 
 def test_files_folders_and_the_execute_bit_cross_and_links_do_not(tmp_path, store, digest):
-    assert restore(Submission(folder="try", digest=digest), tmp_path / "verify", store) is None
+    assert restore(Submission(folder="try", digest=digest), tmp_path / "verify", store).outcome is None
     assert sorted(os.fsencode(path.name) for path in (tmp_path / "verify").iterdir()) == [
         b"caf\xe9",
         b"empty",
@@ -42,31 +41,43 @@ def test_files_folders_and_the_execute_bit_cross_and_links_do_not(tmp_path, stor
     assert (tmp_path / "verify/run.sh").stat().st_mode & 0o7777 == 0o755
 
 
-def test_a_submission_that_changed_in_the_storage_is_not_graded(tmp_path, store, digest):
-    with (tmp_path / "store/try/submission.tar").open("ab") as archive:
-        archive.write(b"\0")
-    with pytest.raises(ProctorError, match="no longer has digest"):
-        restore(Submission(folder="try", digest=digest), tmp_path / "verify", store)
+@pytest.mark.parametrize("spoil", [lambda file: os.truncate(file, 600), os.unlink])
+def test_a_submission_that_is_cut_short_or_gone_is_missing(tmp_path, store, digest, spoil):
+    spoil(tmp_path / "store/try/submission.tar")
+    report = restore(Submission(folder="try", digest=digest), tmp_path / "verify", store)
+    assert (report.outcome, report.reason) == ("InfrastructureFailed", "SubmissionMissing")
 
 
 def test_where_the_operator_saw_no_report_the_stored_one_decides(tmp_path, store, digest):
-    unseen = Submission(folder="try")
-    with pytest.raises(ProctorError, match="before it had saved"):
-        restore(unseen, tmp_path / "verify", store)
+    def restored():
+        return restore(Submission(folder="try"), tmp_path / "verify", store)
+
+    usage, disturbance = {"requests": 3}, {"stage": "solve", "reason": "NoAnswer", "message": "none"}
+    assert "before it had saved" in restored().message
     write_report(store, outcome="AgentFailed", reason="SubmissionTooLarge")
-    assert restore(unseen, tmp_path / "verify", store).reason == "SubmissionTooLarge"
-    write_report(store, reason="AgentCrashed", digest=digest, interrupted=True)
-    with pytest.raises(ProctorError, match="while the agent was at work"):
-        restore(unseen, tmp_path / "verify", store)
-    write_report(store, reason="AgentFinished", digest=digest)
-    assert restore(unseen, tmp_path / "verify", store) is None
+    assert restored().reason == "SubmissionTooLarge"
+    write_report(store, reason="AgentCrashed", digest=digest, interrupted=True, usage=usage)
+    assert (restored().reason, restored().found.usage.requests) == ("SubmissionMissing", 3)
+    write_report(store, reason="AgentCrashed", digest=digest, usage=usage, disturbance=disturbance)
+    report = restored()
+    assert (report.outcome, report.found.disturbance.reason, report.found.usage.requests) == (
+        None,
+        "NoAnswer",
+        3,
+    )
     assert (tmp_path / "verify/run.sh").exists()
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(max_size=20), st.integers(0, 2000))
 def test_any_message_fits_a_termination_message_and_the_score_is_exact(text, repeats):
-    report = Report(outcome="Scored", reason="Graded", score=99.9 / 100, message=text * repeats)
+    words, usage = text * repeats, dict.fromkeys(Usage.model_fields, 10**12)
+    report = Report(
+        outcome="Scored", reason="SeveralRewards", score=99.9 / 100, message=words, unstored=words
+    )
+    report = report.but(disturbance=Disturbance(stage="verify", reason="LastRequestFailed", message=words))
+    report = report.but(usage=Usage(**usage), judge_usage=Usage(**usage), agent_ending="AgentOutOfMemory")
+    report = report.but(digest="sha256:" + "0" * 64, details={f"reward.{n:032}": 1 / 3 for n in range(8)})
     sent = report.fitted().to_json()
     assert len(sent.encode()) < MAX_REPORT_BYTES
     assert Report.model_validate_json(sent).score == 0.9990000000000001

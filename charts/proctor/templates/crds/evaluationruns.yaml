@@ -47,6 +47,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Incidents
+      type: string
+      jsonPath: .status.incidentSummary
     - name: Model
       type: string
       jsonPath: .spec.model.name
@@ -285,9 +288,12 @@ spec:
                 properties:
                   baseURL:
                     description: 'The API''s root, as the provider''s own SDK takes it: with /v1 for OpenAI, without
-                      for Anthropic.'
+                      for Anthropic.
+
+
+                      A query, such as Azure''s ?api-version=, goes with every request.'
                     maxLength: 2048
-                    pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                    pattern: ^https?://[^/@\s?#]+([/?][^\s#]*)?$
                     type: string
                   apiKeyFrom:
                     description: The API key, if the endpoint needs one.
@@ -441,6 +447,13 @@ spec:
                     minimum: 1
                     type: integer
                     default: 1800
+                  outageSeconds:
+                    description: How long the gateway waits out a failing model or judge, before the task stops
+                      and the run is held.
+                    maximum: 14400
+                    minimum: 1
+                    type: integer
+                    default: 600
                 type: object
                 default: {}
               retries:
@@ -461,8 +474,11 @@ spec:
                   tokensPerTask:
                     minimum: 1
                     type: integer
-                    description: Input plus output tokens for one try of the agent. It is then stopped, and its
+                    description: 'Input plus output tokens for one try of the agent. It is then stopped, and its
                       work is graded.
+
+
+                      One request may take it past the budget.'
                 type: object
                 default: {}
               network:
@@ -682,9 +698,12 @@ spec:
                 properties:
                   baseURL:
                     description: 'The API''s root, as the provider''s own SDK takes it: with /v1 for OpenAI, without
-                      for Anthropic.'
+                      for Anthropic.
+
+
+                      A query, such as Azure''s ?api-version=, goes with every request.'
                     maxLength: 2048
-                    pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                    pattern: ^https?://[^/@\s?#]+([/?][^\s#]*)?$
                     type: string
                   apiKeyFrom:
                     description: The API key, if the endpoint needs one.
@@ -804,6 +823,35 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                  accept:
+                    description: Reasons for which that run's attempts are taken as they stand, and not repeated.
+                    items:
+                      enum:
+                      - DiskLimitExceeded
+                      - SubmissionTooLarge
+                      - NoProgram
+                      - NoReward
+                      - InvalidReward
+                      - InvalidScore
+                      - EvaluationIncomplete
+                      - CompletionUnknown
+                      - NoScore
+                      - VerifierTimedOut
+                      - ReadOnlyViolation
+                      - NoAnswer
+                      - LastRequestFailed
+                      - TimeLost
+                      - OutageUnconfirmed
+                      - GatewayRestarted
+                      - ContainerKilled
+                      - UndeclaredLimit
+                      - NotStarted
+                      - AgentSetupFailed
+                      - HarnessFailed
+                      - CollectFailed
+                      type: string
+                    maxItems: 32
+                    type: array
                 required:
                 - run
                 type: object
@@ -938,8 +986,51 @@ spec:
                 - subset
                 type: object
               final:
-                description: Whether every selected task has the result that its benchmark requires.
+                description: Whether every attempt had a fair turn, and has the result that its benchmark requires.
                 type: boolean
+              incidents:
+                description: Disturbances, missing scores, crashes, time-outs and provider errors, each with its
+                  next step.
+                items:
+                  description: Ended attempts in which the same thing went wrong. One attempt can be in several.
+                  properties:
+                    kind:
+                      enum:
+                      - Disturbed
+                      - Unscored
+                      - Crashed
+                      - TimedOut
+                      - OutOfTokens
+                      - ProviderErrors
+                      type: string
+                      description: What went wrong.
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                    count:
+                      description: How many attempts.
+                      type: integer
+                    task:
+                      description: One of them.
+                      type: string
+                    message:
+                      description: What happened to that one.
+                      type: string
+                    nextStep:
+                      description: What to do about it.
+                      type: string
+                  required:
+                  - kind
+                  - reason
+                  - count
+                  - task
+                  - message
+                  - nextStep
+                  type: object
+                type: array
+              incidentSummary:
+                type: string
+                description: Their counts, in a few words.
               departures:
                 description: Every difference from the benchmark's official settings.
                 items:
@@ -960,7 +1051,7 @@ spec:
                 description: Model use of the attempts that have a result.
                 properties:
                   requests:
-                    description: Requests forwarded.
+                    description: Requests sent. One that the gateway sent again counts each time.
                     type: integer
                   errors:
                     description: Those that failed.
@@ -973,13 +1064,20 @@ spec:
                     type: integer
                   outputTokens:
                     description: Tokens received.
+                    type: integer
+                  estimatedTokens:
+                    description: Those of the input and output tokens that are an estimate, since the provider gave
+                      no count.
+                    type: integer
+                  waitedSeconds:
+                    description: Time from a failed request to the next good one.
                     type: integer
                 type: object
               judgeUsage:
                 description: Judge use of those attempts.
                 properties:
                   requests:
-                    description: Requests forwarded.
+                    description: Requests sent. One that the gateway sent again counts each time.
                     type: integer
                   errors:
                     description: Those that failed.
@@ -992,6 +1090,13 @@ spec:
                     type: integer
                   outputTokens:
                     description: Tokens received.
+                    type: integer
+                  estimatedTokens:
+                    description: Those of the input and output tokens that are an estimate, since the provider gave
+                      no count.
+                    type: integer
+                  waitedSeconds:
+                    description: Time from a failed request to the next good one.
                     type: integer
                 type: object
               seconds:
@@ -1477,9 +1582,12 @@ spec:
                             properties:
                               baseURL:
                                 description: 'The API''s root, as the provider''s own SDK takes it: with /v1 for
-                                  OpenAI, without for Anthropic.'
+                                  OpenAI, without for Anthropic.
+
+
+                                  A query, such as Azure''s ?api-version=, goes with every request.'
                                 maxLength: 2048
-                                pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                                pattern: ^https?://[^/@\s?#]+([/?][^\s#]*)?$
                                 type: string
                               apiKeyFrom:
                                 description: The API key, if the endpoint needs one.
@@ -1811,6 +1919,291 @@ spec:
                         maxItems: 100
                         type: array
                     type: object
+                  attempts:
+                    type: integer
+                    description: The replayed run's number of attempts.
+                  agent:
+                    description: The agent whose work a replay grades.
+                    properties:
+                      command:
+                        description: Runs your own program in the task's image.
+                        properties:
+                          argv:
+                            description: The program and its arguments. No shell is involved unless you name one.
+                            items:
+                              maxLength: 65536
+                              type: string
+                            maxItems: 128
+                            minItems: 1
+                            type: array
+                          env:
+                            description: Variables to set, beside PROCTOR_TASK_ID, PROCTOR_INSTRUCTION and those
+                              of the gateway.
+                            items:
+                              description: An environment variable.
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 256
+                                  pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                  type: string
+                                value:
+                                  description: Its value, taken literally.
+                                  maxLength: 65536
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 128
+                            type: array
+                        required:
+                        - argv
+                        type: object
+                      harbor:
+                        description: Runs one of Harbor's agents, such as claude-code or codex.
+                        properties:
+                          name:
+                            description: Its name in Harbor, such as claude-code, codex or terminus-2.
+                            enum:
+                            - acp
+                            - aider
+                            - antigravity-cli
+                            - claude-code
+                            - cline-cli
+                            - codex
+                            - computer-1
+                            - copilot-cli
+                            - cursor-cli
+                            - deerflow
+                            - devin
+                            - dspy-rlm
+                            - eve
+                            - gemini-cli
+                            - goose
+                            - grok-build
+                            - hermes
+                            - kimi-cli
+                            - langgraph
+                            - mimo
+                            - mini-swe-agent
+                            - nemo-agent
+                            - openclaw
+                            - opencode
+                            - openhands
+                            - openhands-sdk
+                            - pi
+                            - qwen-coder
+                            - rovodev-cli
+                            - swe-agent
+                            - terminus-2
+                            - trae-agent
+                            - vibe
+                            type: string
+                          version:
+                            maxLength: 64
+                            pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*$
+                            type: string
+                            description: The version of its program. The default is the one in the image, or else
+                              the newest.
+                          kwargs:
+                            description: Its options, as Harbor's --agent-kwarg takes them. Web search is off unless
+                              they turn it on.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          env:
+                            description: Variables for its commands, as Harbor's --agent-env takes them.
+                            items:
+                              description: An environment variable.
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 256
+                                  pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                  type: string
+                                value:
+                                  description: Its value, taken literally.
+                                  maxLength: 65536
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 128
+                            type: array
+                          setupSeconds:
+                            description: The time limit for installing it, which does not count against the task's.
+                            maximum: 86400
+                            minimum: 1
+                            type: integer
+                        required:
+                        - name
+                        type: object
+                      openEvolve:
+                        description: Evolves the task's program.
+                        properties:
+                          iterations:
+                            description: How many changes the model may propose. With 0 the shipped program is submitted.
+                            maximum: 100000
+                            minimum: 0
+                            type: integer
+                          maxCodeLength:
+                            description: The longest program that is kept, in characters.
+                            maximum: 1000000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      baseline:
+                        enum:
+                        - Untouched
+                        - Oracle
+                        type: string
+                        description: 'Submits the task as shipped, or its reference solution: the check that a set-up
+                          is sound.'
+                      replay:
+                        description: Grades another run's stored submissions again.
+                        properties:
+                          run:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - run
+                        type: object
+                    type: object
+                  model:
+                    description: That agent's model.
+                    properties:
+                      baseURL:
+                        description: 'The API''s root, as the provider''s own SDK takes it: with /v1 for OpenAI,
+                          without for Anthropic.
+
+
+                          A query, such as Azure''s ?api-version=, goes with every request.'
+                        maxLength: 2048
+                        pattern: ^https?://[^/@\s?#]+([/?][^\s#]*)?$
+                        type: string
+                      apiKeyFrom:
+                        description: The API key, if the endpoint needs one.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
+                      headers:
+                        description: Further headers for every request.
+                        items:
+                          description: An HTTP header.
+                          properties:
+                            name:
+                              description: The header's name.
+                              maxLength: 128
+                              pattern: ^[-_A-Za-z0-9]+$
+                              type: string
+                            value:
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                              description: Its value, if that is no secret.
+                            valueFrom:
+                              description: Its value, from a Secret.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and key that hold the value.
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                    key:
+                                      description: The key within the Secret.
+                                      maxLength: 253
+                                      pattern: ^[-._a-zA-Z0-9]+$
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                      caFrom:
+                        description: PEM certificates to trust, for an endpoint behind a private authority.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
+                      name:
+                        description: The model's name at the endpoint. The gateway puts it in every request.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      protocol:
+                        enum:
+                        - OpenAI
+                        - Anthropic
+                        type: string
+                        description: OpenAI (Chat Completions and Responses) or Anthropic (Messages).
+                      parameters:
+                        description: Sampling and client settings for the agent, such as temperature and max_tokens.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - baseURL
+                    - name
+                    type: object
+                  imagePullSecrets:
+                    description: The chart's Secrets for pulling the step image.
+                    items:
+                      description: An object in the same namespace.
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   lineage:
                     description: The runs that this one continues or replays, nearest first.
                     items:
@@ -1822,6 +2215,10 @@ spec:
                         uid:
                           description: Its UID, which its stored paths hold.
                           type: string
+                        catalogDigest:
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                          description: Its catalog, if that is not this run's.
                         departures:
                           description: The departures under which it did that work.
                           items:

@@ -42,6 +42,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Disturbance
+      type: string
+      jsonPath: .spec.disturbance.reason
     - name: Node
       type: string
       jsonPath: .spec.hardware.node
@@ -91,6 +94,54 @@ spec:
                 description: Why it ended so.
                 type: string
                 default: ''
+              disturbance:
+                description: Set if the agent or the verifier had no fair turn. The run is then not final.
+                properties:
+                  stage:
+                    description: 'Whose turn it was: solve for the agent''s, verify for the verifier''s.'
+                    enum:
+                    - solve
+                    - verify
+                    type: string
+                  reason:
+                    description: The cause, as one CamelCase word.
+                    type: string
+                  message:
+                    description: The cause.
+                    type: string
+                required:
+                - stage
+                - reason
+                - message
+                type: object
+              accepted:
+                description: The reasons that a continuation accepted, so that this result stands in spite of them.
+                items:
+                  type: string
+                type: array
+              repeats:
+                description: The turns that were given again.
+                items:
+                  description: A turn that was given again, although the agent or verifier had had one.
+                  properties:
+                    stage:
+                      description: solve or verify.
+                      enum:
+                      - solve
+                      - verify
+                      type: string
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    afterTries:
+                      description: How many of the attempt's tries came before.
+                      type: integer
+                  required:
+                  - stage
+                  - reason
+                  - afterTries
+                  type: object
+                type: array
               details:
                 description: Further facts that the benchmark or agent reports, such as passed or baselineScore.
                 type: object
@@ -152,7 +203,7 @@ spec:
                 description: Calls to the model, over all tries.
                 properties:
                   requests:
-                    description: Requests forwarded.
+                    description: Requests sent. One that the gateway sent again counts each time.
                     type: integer
                     default: 0
                   errors:
@@ -169,6 +220,15 @@ spec:
                     default: 0
                   outputTokens:
                     description: Tokens received.
+                    type: integer
+                    default: 0
+                  estimatedTokens:
+                    description: Those of the input and output tokens that are an estimate, since the provider gave
+                      no count.
+                    type: integer
+                    default: 0
+                  waitedSeconds:
+                    description: Time from a failed request to the next good one.
                     type: integer
                     default: 0
                 type: object
@@ -176,7 +236,7 @@ spec:
                 description: Calls to the judge, over all tries.
                 properties:
                   requests:
-                    description: Requests forwarded.
+                    description: Requests sent. One that the gateway sent again counts each time.
                     type: integer
                     default: 0
                   errors:
@@ -193,6 +253,15 @@ spec:
                     default: 0
                   outputTokens:
                     description: Tokens received.
+                    type: integer
+                    default: 0
+                  estimatedTokens:
+                    description: Those of the input and output tokens that are an estimate, since the provider gave
+                      no count.
+                    type: integer
+                    default: 0
+                  waitedSeconds:
+                    description: Time from a failed request to the next good one.
                     type: integer
                     default: 0
                 type: object
@@ -235,6 +304,29 @@ spec:
                     score:
                       type: number
                       description: The verifier's score.
+                    disturbance:
+                      description: Set if the turn was not a fair one.
+                      properties:
+                        stage:
+                          description: 'Whose turn it was: solve for the agent''s, verify for the verifier''s.'
+                          enum:
+                          - solve
+                          - verify
+                          type: string
+                        reason:
+                          description: The cause, as one CamelCase word.
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                      required:
+                      - stage
+                      - reason
+                      - message
+                      type: object
+                    agentEnding:
+                      type: string
+                      description: How the agent ended, as one CamelCase word, in a solve Job that also graded.
                     details:
                       description: Further facts that the benchmark or agent reports.
                       type: object
@@ -279,7 +371,7 @@ spec:
                       description: Calls to the model (solve) or the judge (verify).
                       properties:
                         requests:
-                          description: Requests forwarded.
+                          description: Requests sent. One that the gateway sent again counts each time.
                           type: integer
                           default: 0
                         errors:
@@ -296,6 +388,15 @@ spec:
                           default: 0
                         outputTokens:
                           description: Tokens received.
+                          type: integer
+                          default: 0
+                        estimatedTokens:
+                          description: Those of the input and output tokens that are an estimate, since the provider
+                            gave no count.
+                          type: integer
+                          default: 0
+                        waitedSeconds:
+                          description: Time from a failed request to the next good one.
                           type: integer
                           default: 0
                       type: object
@@ -303,7 +404,7 @@ spec:
                       description: Calls to the judge from a solve Job that also graded, under Shared isolation.
                       properties:
                         requests:
-                          description: Requests forwarded.
+                          description: Requests sent. One that the gateway sent again counts each time.
                           type: integer
                           default: 0
                         errors:
@@ -320,6 +421,15 @@ spec:
                           default: 0
                         outputTokens:
                           description: Tokens received.
+                          type: integer
+                          default: 0
+                        estimatedTokens:
+                          description: Those of the input and output tokens that are an estimate, since the provider
+                            gave no count.
+                          type: integer
+                          default: 0
+                        waitedSeconds:
+                          description: Time from a failed request to the next good one.
                           type: integer
                           default: 0
                       type: object

@@ -30,6 +30,8 @@ _CHECKPOINTS_OFFERED = 3
 
 
 class OpenEvolveAdapter(AgentAdapter):
+    checkpoint = f"{FOLDER}/{CHECKPOINT}"
+
     def __init__(self, agent: Agent) -> None:
         assert agent.open_evolve
         self._spec = agent.open_evolve

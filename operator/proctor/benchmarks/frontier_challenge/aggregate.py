@@ -8,10 +8,9 @@ from proctor.api.common import Departure
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.details import SuiteDetails
-from proctor.benchmarks.frontier_challenge.scoring import Mark, Totals, mark_of, total
-from proctor.benchmarks.interface import Graded, Scoreboard
-
-Results = Mapping[str, Sequence[Graded | None]]
+from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Totals, mark_of, total
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
+from proctor.wording import some_of
 
 
 def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
@@ -21,12 +20,16 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     metrics = _metrics(totals)
     if len(results) < catalog.suite_size:
         metrics |= _metrics(total(marks, catalog.suite_size), "FullSuite")
+    ungraded = {}
     for attempt in range(2, run.attempts + 1):
-        metrics |= _metrics(total(_marks(results, attempt), len(results)), f"Attempt{attempt}")
+        later = total(_marks(results, attempt), len(results))
+        metrics |= _metrics(later, f"Attempt{attempt}")
+        if count := later.n_trials_found - later.n_graded:
+            ungraded[attempt] = count
     repeated = f"{run.attempts} attempts per task; the result is attempt 1, and the others are reported apart"
     return Scoreboard(
         metrics=metrics,
-        final=totals.complete,
+        final=all_stand(results, stands),
         categories=_categories(catalog, results),
         counts={
             "expected": totals.n_tasks_expected,
@@ -36,9 +39,26 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
             "zeroMissingArtifact": totals.n_zero_missing_artifact,
             "verifierFailed": totals.n_verifier_failed,
             "missingOrErrored": totals.n_missing_or_errored,
+            **{f"ungradedAttempt{attempt}": count for attempt, count in ungraded.items()},
         },
-        notes=_notes(catalog, totals),
+        notes=_notes(catalog, totals) + _later_notes(ungraded),
         departures=[Departure(type="Attempts", message=repeated)] if run.attempts > 1 else [],
+    )
+
+
+POLICIES = {METRIC_DEFINITION: aggregate}
+
+
+def stands(result: Graded) -> bool:
+    return result.score is not None
+
+
+def _later_notes(ungraded: Mapping[int, int]) -> list[str]:
+    attempts = some_of([str(attempt) for attempt in ungraded])
+    return (
+        [f"Some tasks have no valid verdict in attempt {attempts}, and add nothing to it."]
+        if ungraded
+        else []
     )
 
 

@@ -9,7 +9,7 @@ from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
-from proctor.benchmarks.interface import Graded, Scoreboard
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
 from proctor.reasons import Reason
 
 # The runs behind the podium share AgentCompass's defaults, but for the length of a reply.
@@ -18,7 +18,7 @@ _DEFAULT_PARAMETERS = {"max_tokens": 4096, "temperature": 0.7}
 _PODIUM_SETTINGS = _OFFICIAL | _DEFAULT_PARAMETERS | {"max_tokens": 32_768}
 
 
-def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Graded | None]]) -> Scoreboard:
+def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     categories = {task.id: task.category or task.id for task in catalog.tasks}
     selected = {task: _task_value(categories[task], attempts) for task, attempts in results.items()}
     task_set = (run.tasks.set or catalog.default_set).strip().lower()
@@ -27,18 +27,32 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Sequence[Gra
     notes = []
     if results.keys() & tables.listed_tasks().keys():
         notes = _podium_notes(run, podium, results) if podium else [_no_podium(catalog)]
-    return replace(board, notes=board.notes + notes, departures=_departures(run))
+    return replace(
+        board, final=all_stand(results, stands), notes=board.notes + notes, departures=_departures(run)
+    )
+
+
+def policy_name(podium: str | None) -> str:
+    return "agentcompass-1.0.1" + (f"-podium-{podium}" if podium else "")
+
+
+POLICIES = {policy_name(podium): aggregate for podium in (None, *tables.PODIUM_OF_REVISION.values())}
+
+
+def stands(result: Graded) -> bool:
+    return result.score is not None
 
 
 def _task_value(category: str, attempts: Sequence[Graded | None]) -> TaskValue:
     ended = [attempt for attempt in attempts if attempt and attempt.outcome != Outcome.CANCELLED]
-    if any(_is_fatal(attempt) for attempt in ended):
+    if any(_is_fatal(attempt) and not attempt.accepted for attempt in ended):
         return TaskValue(category, TaskState.INVALIDATED)
     if len(ended) < len(attempts):
         return TaskValue(category, TaskState.UNFINISHED)
     scores = [attempt.score for attempt in ended if attempt.score is not None]
     if len(scores) < len(attempts):
-        return TaskValue(category, TaskState.UNAVAILABLE)
+        is_accepted = all(attempt.accepted or stands(attempt) for attempt in ended)
+        return TaskValue(category, TaskState.FORFEITED if is_accepted else TaskState.UNAVAILABLE)
     return TaskValue(category, TaskState.EVALUATED, scoring.mean(scores))
 
 

@@ -1,11 +1,13 @@
 """Finding the tasks in a checkout, and listing its files."""
 
+import hashlib
 import math
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from proctor.benchmarks.frontier_engineering.unified.metadata import FOLDER
 from proctor.storage.archives import trusted_entries
+from proctor.storage.store import digest_of
 from proctor.storage.untrusted import Entry
 
 _SKIPPED_NAMES = frozenset({".git", ".venv", ".venvs", "__pycache__"})
@@ -49,3 +51,17 @@ def entries(checkout: Path, name: str = "", without: Collection[str] = ()) -> It
 
 def size_mi(files: Iterable[Entry]) -> int:
     return math.ceil(sum(entry.size + 4096 for entry in files) / (1 << 20))
+
+
+def content_digests(files: Iterable[Entry], folders: Collection[str]) -> dict[str, str]:
+    """For each task's folder: a digest of it and of all that lies in no task's, apart from documentation."""
+    common, own = hashlib.sha256(), {f"benchmarks/{folder}": hashlib.sha256() for folder in folders}
+    for entry in filter(lambda entry: entry.is_file, files):
+        home = next((own[name] for name in map(str, Path(entry.name).parents) if name in own), common)
+        if home is not common or not entry.name.endswith(".md"):
+            with entry.path.open("rb") as stream:
+                home.update(ascii((entry.name, entry.mode & 0o100, digest_of(stream))).encode())
+    return {
+        folder: "sha256:" + hashlib.sha256(common.digest() + own[f"benchmarks/{folder}"].digest()).hexdigest()
+        for folder in folders
+    }

@@ -8,6 +8,7 @@ from proctor.api.benchmark import Images
 from proctor.api.catalog import Catalog, Side, Task
 from proctor.api.formats import Format
 from proctor.benchmarks.frontier_engineering import checkout, details, tables
+from proctor.benchmarks.frontier_engineering.aggregate import policy_name
 from proctor.benchmarks.frontier_engineering.assets import ASSETS
 from proctor.benchmarks.frontier_engineering.needs import (
     ENVIRONMENTS,
@@ -47,13 +48,16 @@ def index(sources: Sources, store: Store) -> Catalog:
     apart = {*checkout.NEVER_SHIPPED, *(path for task in found for path in task.own)}
     shared = list(checkout.entries(root, without=apart))
     digest, shared_mi = store.put_tree(Area.INPUTS, shared), checkout.size_mi(shared)
+    contents = checkout.content_digests(shared, folders.values())
     official = tables.listed_tasks().keys() <= folders.keys()
     sets = {name: tables.members(name) for name in tables.SETS} if official else {}
     return Catalog(
         format=Format.FRONTIER_ENGINEERING,
         suite="Frontier-Engineering" if official else "Tasks in the Frontier-Engineering format",
-        metric_definition="agentcompass-1.0.1" + (f"-podium-{podium}" if podium else ""),
-        tasks=[_task(task, root, store, digest, shared_mi) for task in found],
+        metric_definition=policy_name(podium),
+        tasks=[
+            _task(task, root, store, digest, shared_mi).but(content=contents[task.folder]) for task in found
+        ],
         sets=sets | {ALL: list(folders)},
         default_set=tables.DEFAULT_SET if official else ALL,
         suite_size=len(tables.listed_tasks() if official else folders),

@@ -8,7 +8,7 @@ import yaml
 from pydantic import ConfigDict, Field, ValidationError
 
 from proctor.api.base import Model
-from proctor.api.catalog import Resources
+from proctor.api.catalog import LIMITS, Resources
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.benchmarks.frontier_engineering.unified.metadata import MetadataError, read_text, relative_path
 
@@ -43,6 +43,7 @@ class Needs(Model):
         Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,255}$")],
         Annotated[str, Field(max_length=1024, pattern=r"^[^\x00]*$")],
     ] = Field(default={}, max_length=32)
+    _declared: frozenset[str] = frozenset()  # the limits that the task's own file sets
 
     def resources(self, copy_mi: int) -> Resources:
         return Resources(
@@ -50,6 +51,7 @@ class Needs(Model):
             memory_mi=self.memory_mi,
             storage_mi=self.storage_mi + copy_mi,
             gpus=self.gpus,
+            undeclared=[name for name in LIMITS if name not in self._declared],
         )
 
 
@@ -77,4 +79,6 @@ def read_needs(task: Path, listed: tables.ListedTask | None) -> Needs:
     own = stated.model_dump(exclude_unset=True, by_alias=False)
     own["assets"] = [relative_path(asset, FILE) for asset in stated.assets]
     environment = own.pop("environment", None)
-    return standard_needs(listed, environment and short_name(environment)).model_copy(update=own)
+    needs = standard_needs(listed, environment and short_name(environment)).but(**own)
+    needs._declared = frozenset(name for name in LIMITS if f"{name}_mi" in own)
+    return needs

@@ -16,7 +16,7 @@ class TaskState(StrEnum):
     UNAVAILABLE = "unavailable"  # it ended without a value
     INVALIDATED = "invalidated"  # an attempt met a fatal issue
     UNFINISHED = "unfinished"
-    FORFEITED = "forfeited"  # an empty cell of a 2026-09 table: it has no value, and wins no medal
+    FORFEITED = "forfeited"  # accepted with no value, or an empty cell of a 2026-09 table: it wins no medal
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ _STATE_NOTES = {
     TaskState.INVALIDATED: "Invalidated by a fatal issue, so that no metric is official",
     TaskState.UNAVAILABLE: "Without a score, which is not a zero",
     TaskState.UNFINISHED: "Not finished, so that no metric is official",
-    TaskState.FORFEITED: "Empty, which on this podium is an invalid program and wins no medal",
+    TaskState.FORFEITED: "Without a value, which counts as an invalid program and wins no medal",
 }
 
 

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from proctor.api.catalog import Catalog
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
-from proctor.benchmarks.interface import Graded, Scoreboard
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
 from proctor.reasons import Reason, policy_of
 
 METRIC_DEFINITION = "harbor-mean-reward"
@@ -15,7 +15,7 @@ METRIC_DEFINITION = "harbor-mean-reward"
 Attempts = Sequence[Graded | None]
 
 
-def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Attempts]) -> Scoreboard:
+def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     ended = [result for attempts in results.values() for result in attempts if result]
     scores = [result.score for result in ended if result.score is not None]
     several = sum(result.reason == Reason.SEVERAL_REWARDS for result in ended)
@@ -29,14 +29,17 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Mapping[str, Attempts]) -
     expected = len(results) * run.attempts
     return Scoreboard(
         metrics=metrics,
-        final=sum(map(_stands, ended)) == expected,
+        final=all_stand(results, stands),
         categories={name: _mean(by_category[name]) for name in sorted(by_category)[:100]},
         counts={"expected": expected, "rewarded": len(scores), "withoutReward": len(ended) - len(scores)},
         notes=_notes(len(ended) - len(scores), several),
     )
 
 
-def _stands(result: Graded) -> bool:
+POLICIES = {METRIC_DEFINITION: aggregate}
+
+
+def stands(result: Graded) -> bool:
     """Whether the result is the agent's own doing."""
     failed_by_itself = result.outcome is Outcome.AGENT_FAILED and policy_of(result.reason).allows_final
     return result.outcome is Outcome.SCORED or failed_by_itself

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from proctor.api.catalog import Resources
+from proctor.api.catalog import LIMITS, Resources
 from proctor.api.common import Isolation
 from proctor.benchmarks.task_folder.files import invalid, read_text
 
@@ -106,6 +106,7 @@ class EnvironmentTable(_Networked):
             storage_mi=self.storage_mb,
             gpus=self.gpus,
             gpu_types=self.gpu_types if self.gpus else [],
+            undeclared=[name for name in LIMITS if f"{name}_mb" not in self.model_fields_set],
         )
 
     @property

@@ -13,14 +13,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
-from proctor.api import labels
-from proctor.api.base import Json
 from proctor.api.locations import S3
 from proctor.api.plan import ReadPlan
-from proctor.cli.cluster.connection import Cluster, ForbiddenError
+from proctor.cli.cluster.connection import Cluster
 from proctor.cli.output import warn
 from proctor.errors import ProctorError, UserError
-from proctor.kube.client import JOBS, PODS
+from proctor.kube.client import PODS
 from proctor.kube.events import latest_warnings
 from proctor.kube.pods import Pod
 from proctor.kube.resources import Run
@@ -82,7 +80,7 @@ def _download(bucket: S3, paths: list[str], into: Path) -> bool:
 
 def _read_through_pod(cluster: Cluster, run: Run, paths: list[str], into: Path) -> None:
     """Each path that exists arrives in `into`, named by its place in the list."""
-    pod = reader_pod(run, paths, _pull_secrets(cluster))
+    pod = reader_pod(run, paths)
     name, plan = pod["metadata"]["name"], ReadPlan(storage=run.binding.benchmark.storage, paths=paths)
     try:
         cluster.ask(lambda: cluster.client.create(PODS, pod))
@@ -95,15 +93,6 @@ def _read_through_pod(cluster: Cluster, run: Run, paths: list[str], into: Path) 
     finally:
         with suppress(UserError):  # it may never have been made, and otherwise it has its deadline
             cluster.request("DELETE", PODS.path(cluster.namespace, name))
-
-
-def _pull_secrets(cluster: Cluster) -> list[Json]:
-    """Those that the chart gives to the step image, as an index Job shows them."""
-    try:
-        jobs = cluster.items(JOBS, labelSelector=f"{labels.ROLE}=index")
-    except ForbiddenError:
-        return []
-    return next((job["spec"]["template"]["spec"].get("imagePullSecrets", []) for job in jobs), [])
 
 
 def _await_start(cluster: Cluster, name: str) -> None:

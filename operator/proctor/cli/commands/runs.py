@@ -110,6 +110,26 @@ def results(
         show_results(find.record(run), output)
 
 
+@app.command("continue")
+def continue_(
+    run: RunName,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REASON", help="Take the attempts with this reason as they are; repeatable."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the new run's manifest instead.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Start a new run that does only what an ended one has left."""
+    from proctor.cli.cluster.connection import connect
+    from proctor.cli.continuation import continue_run
+
+    with connect(namespace, context, kubeconfig) as cluster:
+        continue_run(cluster, run, accept or [], dry_run)
+
+
 @app.command()
 def logs(
     run: RunName,

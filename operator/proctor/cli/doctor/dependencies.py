@@ -83,9 +83,7 @@ def gpus(cluster: Cluster) -> Iterator[CheckResult]:
         yield CheckResult(Severity.OK, "GPUs", f"nodes offer {offer}")
         return
     records = [with_catalog(cluster, run) for run in unended_runs(cluster)]
-    needs = {
-        record.name: sum(task.resources.gpus > 0 for task in record.tasks.values()) for record in records
-    }
+    needs = {record.name: sum(task.needs_gpu for task in record.tasks.values()) for record in records}
     cure = (
         "Add GPU nodes with their device plugin, or leave those tasks out. A pool may still scale from zero."
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from proctor import benchmarks
-from proctor.api.report import Outcome, Stage
+from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunStatus
 from proctor.benchmarks.interface import Leaderboard, LeaderboardEntry
@@ -17,7 +17,8 @@ from proctor.cli.output import counted, number
 from proctor.cli.record import RunRecord, problems
 from proctor.cli.report.charts import Curves, evolutions, find_curves, timelines
 from proctor.cli.report.markup import bullets, row, section, table, tag
-from proctor.cli.results import metric_names
+from proctor.cli.results import metric_names, tokens
+from proctor.incidents import IncidentLog, incidents_in
 from proctor.storage.atomic import replacing
 
 _POLICY = {
@@ -58,7 +59,7 @@ def _render(records: list[RunRecord], curves: list[Curves]) -> str:
         section("Tasks", _tasks(runs)),
         section("Timeline", timelines(runs)),
         section("Evolution", evolutions(dict(zip(runs, curves, strict=True)))),
-        section("Failures", _failures(runs)),
+        section("Incidents", _incidents(runs)),
         section("Provenance", _provenance(runs)),
     )
     page = tag("html", head, tag("body", body), lang="en")
@@ -78,8 +79,8 @@ def _card(name: str, record: RunRecord) -> Element:
         "article",
         tag("h3", name, tag("span", "final", class_="mark good") if status.final else None, *marks),
         tag("p", " · ".join(filter(None, facts)), class_="muted"),
-        bullets((f"{stuck.reason}: {stuck.message}" for stuck in problems(record.run, [])), "caveats"),
         tag("dl", *figures, class_="figures"),
+        bullets(map(str, problems(record.run, record.results)), "caveats"),
         bullets((departure.message for departure in status.departures), "caveats"),
         bullets(status.notes, "notes"),
     )
@@ -177,20 +178,25 @@ def _metric_label(status: RunStatus, metric: str) -> str:
     return f"{metric} (reference)" if status.metric_labels.get(metric) == "reference" else metric
 
 
-def _failures(runs: Runs) -> Iterator[Element]:
-    rows = [
-        row(
-            name,
-            f"{result.task} #{result.attempt}",
-            tag("span", result.outcome, class_="bad"),
-            result.reason,
-            result.message,
+def _incidents(runs: Runs) -> Iterator[Element]:
+    causes = [
+        row(name, tag("span", each.kind, class_="bad"), each.reason, str(each.count), each.next_step)
+        for name, record in runs.items()
+        for each in IncidentLog(record.results).listed(record.run.owner)
+    ]
+    if not causes:
+        yield tag(
+            "p", "None: no attempt was disturbed, lacks a score, crashed, ran out or met a provider's error."
         )
+        return
+    yield table(["Run", "Kind", "Reason", "Attempts", "Next step"], causes)
+    attempts = (
+        row(name, f"{result.task} #{result.attempt}", result.outcome, reason, message)
         for name, record in runs.items()
         for result in record.results
-        if result.outcome is not Outcome.SCORED
-    ]
-    yield table(["Run", "Attempt", "Outcome", "Reason", "Message"], rows) if rows else tag("p", "None.")
+        for _, reason, message in incidents_in(result)
+    )
+    yield table(["Run", "Attempt", "Outcome", "Reason", "Message"], attempts)
 
 
 def _provenance(runs: Runs) -> Iterator[Element]:
@@ -209,7 +215,7 @@ def _facts(record: RunRecord) -> dict[str, str | None]:
     judge, official = run.spec.judge or binding.benchmark.verifiers.judge, record.catalog.judge
     judged = any(past.usage for past in tries if past.stage is Stage.VERIFY)
     machines = {past.hardware.gpu_product or past.hardware.cpu_model for past in tries}
-    usage = status.usage
+    usage, model = status.usage, run.examined.model
     return {
         "Run": f"{run.owner.namespace}/{run.owner.name}, {run.owner.uid}",
         "Benchmark": f"{run.spec.benchmark_ref.name}, {record.catalog.format}",
@@ -218,11 +224,11 @@ def _facts(record: RunRecord) -> dict[str, str | None]:
         "Scoring policy": binding.metric_definition,
         "Agent": record.agent,
         "Model": record.model,
-        "Parameters": "\n".join(f"{k} {v}" for k, v in run.spec.model.parameters.items())
-        if run.spec.model
-        else None,
+        "Parameters": "\n".join(f"{k} {v}" for k, v in model.parameters.items()) if model else None,
         "Judge": judge.model or (official.model if official else None) if judge and judged else None,
-        "Tokens": f"{usage.input_tokens:,} in, {usage.output_tokens:,} out" if usage else None,
+        "Tokens": f"{tokens(usage)}: {usage.input_tokens:,} in, {usage.output_tokens:,} out"
+        if usage
+        else None,
         "Departures": "\n".join(f"{item.type}: {item.message}" for item in status.departures) or "none",
         "Builds on": ", ".join(ancestor.name for ancestor in binding.lineage),
         "Step image": binding.step_image,

@@ -28,13 +28,13 @@ def run_samples(run: Run, scores: Sequence[TaskScore] | None) -> Iterator[Sample
 
 
 def _scores(run: Run) -> Iterator[Sample]:
-    spec, status = run.spec, run.status
+    spec, status = run.examined, run.status
     subject = {
         "series": spec.series or "",
         "benchmark": spec.benchmark_ref.name,
         "model": spec.model.name if spec.model else "",
     }
-    details = {"agent": spec.agent.kind.value, "metric_definition": status.metric_definition or ""}
+    details = {"agent": run.spec.agent.kind.value, "metric_definition": status.metric_definition or ""}
     yield Sample(Family.INFO, subject | details, 1)
     for name, value in status.metrics.items():
         yield Sample(Family.METRIC, subject | {"metric": name}, value)
@@ -56,6 +56,10 @@ def _progress(status: RunStatus) -> Iterator[Sample]:
         # Without the total, which is no state: a sum over the label would count everything twice.
         for state, count in status.tasks.model_dump(exclude={"total"}).items():
             yield Sample(Family.TASKS, {"state": state}, count)
+    for incident in status.incidents:
+        yield Sample(
+            Family.INCIDENTS, {"kind": incident.kind.value, "reason": incident.reason}, incident.count
+        )
     for group in status.waiting:
         for device, count in (("cpu", group.count - group.gpu_count), ("gpu", group.gpu_count)):
             if count:
@@ -91,6 +95,8 @@ def _usage(status: RunStatus) -> Iterator[Sample]:
             yield Sample(Family.TOKENS, labels | {"direction": "input"}, usage.input_tokens)
             yield Sample(Family.TOKENS, labels | {"direction": "output"}, usage.output_tokens)
             yield Sample(Family.CACHED_TOKENS, labels, usage.cached_tokens)
+            yield Sample(Family.ESTIMATED_TOKENS, labels, usage.estimated_tokens)
+            yield Sample(Family.WAITED, labels, usage.waited_seconds)
 
 
 def _tasks(scores: Sequence[TaskScore] | None) -> Iterator[Sample]:

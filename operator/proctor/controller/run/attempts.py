@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from proctor.api.attempt import Attempt, AttemptKey
-from proctor.api.report import Report, fault
+from proctor.api.report import Report, Stage, fault
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import named_values, why_pending
 from proctor.controller.run.job_outcome import job_outcome
 from proctor.controller.run.results import try_of
 from proctor.controller.run.state import RunState
 from proctor.kube.jobs import Job
+from proctor.kube.pods import Pod
 from proctor.reasons import Reason
-from proctor.specs.effective_settings import fitting_products
+from proctor.specs.effective_settings import fitting_products, undeclared_limits
 
 
 def active_attempts(state: RunState, observed: ObservedState) -> dict[AttemptKey, Attempt]:
@@ -37,7 +38,7 @@ def next_deadline(state: RunState, observed: ObservedState, attempts: Iterable[A
             continue
         job = observed.jobs[attempt.job_uid]
         if (pod := observed.pod(job)) and pod.node:
-            since, seconds = pod.arrived_at, job.pod_seconds
+            since, seconds = pod.arrived_at, job.work_seconds
         else:
             since, seconds = job.started_at or job.created_at, state.run.spec.timeouts.start_seconds
         deadlines.append(since + timedelta(seconds=seconds))
@@ -46,14 +47,17 @@ def next_deadline(state: RunState, observed: ObservedState, attempts: Iterable[A
 
 def _progress(state: RunState, observed: ObservedState, job: Job, attempt: Attempt) -> Attempt:
     start_limit = timedelta(seconds=state.run.spec.timeouts.start_seconds)
-    check_time = timedelta(seconds=state.results.tasks[attempt.task].side(attempt.stage).preflight_seconds)
+    task = state.results.tasks[attempt.task]
+    check_time = timedelta(seconds=task.side(attempt.stage).preflight_seconds)
+    attempt = _with_found_report(attempt, observed.pod(job))
 
     def ended(report: Report, at: datetime | None = None) -> Attempt:
         return attempt.after(try_of(state.run, job, report, observed, at)).model_copy(
             update={"job_uid": job.uid}
         )
 
-    if report := job_outcome(job, attempt.stage, observed, start_limit + check_time):
+    undeclared = undeclared_limits(state.run.spec, task.side(attempt.stage).resources or task.resources)
+    if report := job_outcome(job, attempt.stage, observed, start_limit + check_time, undeclared):
         return ended(report)
     if arrived := ", ".join(_overlooked_products(state, observed, job, attempt)):
         return ended(
@@ -65,6 +69,20 @@ def _progress(state: RunState, observed: ObservedState, job: Job, attempt: Attem
         message = f"not started within {start_limit.total_seconds():.0f} s: {pending.message}"
         return ended(fault(reason, message), pending.deadline)
     return attempt.model_copy(update={"job_uid": job.uid, "pending": pending})
+
+
+def _with_found_report(attempt: Attempt, pod: Pod | None) -> Attempt:
+    """Completes the record of a solve Job whose end went unseen, from what `stage` found in the storage."""
+    if not (pod and attempt.stage is Stage.VERIFY and (solved := attempt.solved)) or solved.submission_digest:
+        return attempt
+    if not (found := (report := pod.container("stage").report) and report.found):
+        return attempt
+    known = {
+        name: getattr(found, name)
+        for name in ("usage", "judge_usage", "disturbance", "agent_ending", "details")
+    }
+    known |= {"submission_digest": found.digest, "message": found.message}
+    return attempt.amending(solved, **{name: value for name, value in known.items() if value})
 
 
 def _overlooked_products(state: RunState, observed: ObservedState, job: Job, attempt: Attempt) -> list[str]:

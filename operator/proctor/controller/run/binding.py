@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from proctor.admission import check, ready_catalog
 from proctor.api.base import bad_field
 from proctor.api.catalog import Catalog, Task
+from proctor.api.controls import NamedObject
 from proctor.api.run import Binding, RunSpec
 from proctor.api.selection import select
 from proctor.controller.base import Context
@@ -50,7 +51,8 @@ async def _earlier(context: Context, run: Run) -> EarlierRun | None:
         raise NotYetError(
             Reason.EARLIER_RUN_NOT_ENDED, f"run {name} has not ended; wait for it, or cancel it"
         )
-    catalog = past.status.binding and await context.catalogs.load(namespace, past.binding.catalog_digest)
+    bound = past.status.binding
+    catalog = bound and await context.catalogs.load(namespace, bound.catalog_digest, keeper=run.owner)
     if not catalog:
         raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"run {name} has no work to build on; start afresh")
     return EarlierRun(past, catalog)
@@ -65,37 +67,48 @@ def bind(
         metric_definition=catalog.metric_definition,
         step_image=settings.step_image,
         agent_image=settings.agent_images.get(spec.agent.kind),
+        image_pull_secrets=[NamedObject(**secret) for secret in settings.image_pull_secrets],
         benchmark=benchmark.spec,
     )
     if earlier:
         binding = descend(spec, binding, catalog, earlier)
-    tasks = select(catalog, binding.tasks or spec.tasks).values()
+    spec = binding.resolve(spec)
+    tasks = select(catalog, spec.tasks).values()
     _check_gpu(spec, tasks, settings)
     check(spec, benchmark.spec, catalog, tasks)
     return binding
 
 
 def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSettings) -> None:
-    if spec.gpu.min_memory_mi and not settings.gpu.memory_label and any(t.resources.gpus for t in tasks):
+    if spec.gpu.min_memory_mi and not settings.gpu.memory_label and any(task.needs_gpu for task in tasks):
         message = "spec.gpu.minMemoryMi needs the chart's gpu.memoryLabel; name spec.gpu.products instead"
         raise ProctorError(Reason.INVALID_SPEC, message)
 
 
 async def load_state(context: Context, run: Run) -> RunState:
     namespace, binding, client = run.owner.namespace, run.binding, context.client
-    if not (catalog := await context.catalogs.load(namespace, binding.catalog_digest, keeper=run.owner)):
-        message = (
-            f"catalog {binding.catalog_digest} was deleted; index the same sources again to bring it back"
-        )
-        raise NotYetError(Reason.CATALOG_MISSING, message)
-    tasks = select(catalog, binding.tasks or run.spec.tasks)
-    results = ResultIndex(tasks, run.spec.attempts, run.status.start_time if binding.lineage else None)
+    catalog = await _bound_catalog(context, run, binding.catalog_digest)
+    tasks = select(catalog, run.spec.tasks)
+    accepted = run.spec.continue_from.accept if run.spec.continue_from else []
+    results = ResultIndex(
+        tasks, run.spec.attempts, run.status.start_time if binding.lineage else None, accepted
+    )
     async for result in list_results(client, namespace, run.owner.uid, run.status.recorded):
         results.add(result)
     state = RunState(run, catalog, results, departures(run, catalog, results, context.settings))
     for parent in binding.lineage[:1]:
+        earlier = await _bound_catalog(context, run, parent.catalog_digest) if parent.catalog_digest else None
         body = await client.get(RUNS, namespace, parent.name)
         exists = body and body["metadata"]["uid"] == parent.uid
         expected = Run.of(body).status.recorded if body and exists else sys.maxsize
-        inherit(state, [past async for past in list_results(client, namespace, parent.uid, expected)])
+        inherit(
+            state, [past async for past in list_results(client, namespace, parent.uid, expected)], earlier
+        )
     return state
+
+
+async def _bound_catalog(context: Context, run: Run, digest: str) -> Catalog:
+    if catalog := await context.catalogs.load(run.owner.namespace, digest, keeper=run.owner):
+        return catalog
+    message = f"catalog {digest} was deleted; index the same sources again to bring it back"
+    raise NotYetError(Reason.CATALOG_MISSING, message)

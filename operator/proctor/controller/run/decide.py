@@ -11,7 +11,8 @@ from proctor.api.result import ResultSpec, Try
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import PENDING_SECONDS
 from proctor.controller.run.attempts import active_attempts, next_deadline
-from proctor.controller.run.holds import PAUSES, Holds, without_repeats
+from proctor.controller.run.holds import PAUSES, Holds, without_outage, without_repeats
+from proctor.controller.run.job_outcome import unseen_end
 from proctor.controller.run.results import result_of, try_of
 from proctor.controller.run.state import Pool, RunState
 from proctor.kube.jobs import Job
@@ -22,6 +23,8 @@ _BATCH = 100  # results written in one pass where no Job is involved, so that ot
 _RETRY_PAUSE = timedelta(seconds=10)
 _WORKING_SECONDS = 15.0  # a Pod on a dead node sends no event when its time to go is up
 _CANCELLED = Report(outcome=Outcome.CANCELLED, reason=Reason.CANCELLED, message="the run was cancelled")
+_STOPPED_EARLY = _CANCELLED.but(reason=Reason.STOPPED_EARLY, message="the first attempts were all disturbed")
+_CANCEL_WAIT = timedelta(minutes=1)  # for the report of a Pod that is being deleted
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,14 @@ def decide(state: RunState, observed: ObservedState) -> Decision:
     if state.results.recorded == state.results.total:
         actions += [DeleteJob(job) for job in observed.jobs.values() if job.hold and not job.gone]
         return Decision(actions, done=not actions)
-    if state.run.spec.cancel:
-        return Decision([*actions, *_cancel(state, observed, active)], active)
+    if state.run.spec.cancel or state.results.is_hopeless:
+        ending = _STOPPED_EARLY if state.results.is_hopeless else _CANCELLED
+        return Decision([*actions, *_cancel(state, observed, active, ending)], active)
 
     holds, pending = Holds(state.results, observed, active), []
     actions += [*map(StartProbe, holds.unprobed), *map(DeleteJob, holds.spent_probes())]
     for attempt in active.values():
+        attempt = without_outage(attempt) if attempt.key in holds.unwitnessed else attempt
         ended = attempt.ended
         step = _follow(state, attempt, ended, holds, observed.now) if ended else attempt.pending
         if isinstance(step, Pending):
@@ -94,8 +99,8 @@ def _follow(
     if (hold := holds.of_attempts.get(attempt.key)) and hold.scope:
         following, cause = without_repeats(attempt).at(attempt.stage), (ended.reason, ended.message)
         pause = PAUSES[hold.scope]
-    elif stage := _next_stage(state, attempt, ended):
-        following, cause = attempt.at(stage), (Reason.RETRYING, f"after {ended.reason}: {ended.message}")
+    elif next_try := _next_try(state, attempt, ended):
+        following, cause = next_try, (Reason.RETRYING, f"after {ended.reason}: {ended.message}")
         # The first retry is immediate. Later ones leave a fault time to pass.
         pause = _RETRY_PAUSE * max(_counted_faults(attempt) - 1, 0) if ended.outcome else timedelta()
     elif any(hold.job == ended.job for hold in holds.unprobed):
@@ -109,18 +114,19 @@ def _follow(
     return _start(state, following)
 
 
-def _next_stage(state: RunState, attempt: Attempt, ended: Try) -> Stage | None:
+def _next_try(state: RunState, attempt: Attempt, ended: Try) -> Attempt | None:
     """None if the attempt has ended."""
     if ended.outcome is None:
-        return Stage.VERIFY
+        return attempt.at(Stage.VERIFY)
     spec, policy = state.run.spec, policy_of(ended.reason)
     if ended.outcome is not Outcome.INFRASTRUCTURE_FAILED or policy.retry is Retry.NEVER:
         return None
-    if policy.retry is Retry.COUNTED and _counted_faults(attempt) > spec.retries.limit:
+    is_first_solve = policy.redo is Redo.SOLVING and attempt.solved in attempt.inherited
+    if policy.retry is Retry.COUNTED and _counted_faults(attempt) > spec.retries.limit and not is_first_solve:
         return None
     if policy.redo is Redo.SOLVING:
-        return None if spec.agent.replay else Stage.SOLVE
-    return attempt.stage
+        return None if spec.agent.replay else attempt.without_submission()
+    return attempt.at(attempt.stage)
 
 
 def _counted_faults(attempt: Attempt) -> int:
@@ -153,17 +159,29 @@ def _finish(state: RunState, attempt: Attempt, ending: Report | Try) -> WriteRes
     return WriteResult(result_of(state.run, state.results.tasks[attempt.task], attempt, ending))
 
 
-def _cancel(state: RunState, observed: ObservedState, active: Active) -> Iterator[WriteResult]:
+def _cancel(state: RunState, observed: ObservedState, active: Active, ending: Report) -> Iterator[Action]:
     """Gives every attempt a result. A verdict that is already in stands, and so does a saved submission."""
     for attempt in active.values():
-        if not attempt.ended:
-            job = observed.jobs[attempt.job_uid]
-            attempt = attempt.after(try_of(state.run, job, _CANCELLED, observed, observed.now))
+        job, ended = observed.jobs.get(attempt.job_uid), attempt.ended
+        if job and not ended:
+            report = ending
+            if (pod := observed.pod(job)) and pod.main.started_at:
+                # Its report has the tokens, and it may be saving finished work.
+                if not job.gone:
+                    yield DeleteJob(job)
+                if not (pod.interruption and observed.now > pod.interruption.at + _CANCEL_WAIT):
+                    continue
+                report = unseen_end(attempt.stage, "Job") if attempt.stage is Stage.SOLVE else ending
+            attempt = attempt.after(try_of(state.run, job, report, observed, observed.now))
+        elif job and job.gone and ended and ended.outcome is Outcome.INFRASTRUCTURE_FAILED:
+            attempt = attempt.amending(
+                ended, outcome=ending.outcome, reason=ending.reason, message=ending.message
+            )
         has_verdict = attempt.tries[-1].outcome not in (None, Outcome.INFRASTRUCTURE_FAILED)
-        yield _finish(state, attempt, attempt.tries[-1] if has_verdict else _CANCELLED)
+        yield _finish(state, attempt, attempt.tries[-1] if has_verdict else ending)
     for key in islice((key for key in state.results.open_keys() if key not in active), _BATCH):
         inherited = state.inherited_results.get(key)
-        yield WriteResult(inherited) if inherited else _finish(state, state.new_attempt(key), _CANCELLED)
+        yield WriteResult(inherited) if inherited else _finish(state, state.new_attempt(key), ending)
 
 
 def _spent_jobs(state: RunState, observed: ObservedState, active: Active) -> Iterator[Job]:

@@ -10,9 +10,17 @@ from proctor.kube.resources import Run
 from proctor.reasons import Reason
 from proctor.specs import effective_settings
 from proctor.specs.operator_settings import OperatorSettings
+from proctor.wording import some_of
 
 _UPGRADE = "Upgrade"
-_RESULT_DELETED = Departure(
+# A later run works these out again from the results that it inherits.
+FROM_RESULTS = _REPEATED, _ACCEPTED, _IMAGE_CHANGED, _MIXED_GPUS = (
+    "Repeated",
+    "Accepted",
+    "ImageChanged",
+    "MixedGpus",
+)
+RESULT_DELETED = Departure(
     type=Reason.RESULT_DELETED, message="TaskResults were deleted, so their attempts were made again"
 )
 
@@ -30,16 +38,23 @@ def departures(
             if departure not in found
         ]
     if results.recorded < run.status.recorded:  # deleting bad results must not lead to a better final score
-        found.append(_RESULT_DELETED)
-    past_events = (each for each in run.status.departures if each.type in (_UPGRADE, _RESULT_DELETED.type))
+        found.append(RESULT_DELETED)
+    past_events = (each for each in run.status.departures if each.type in (_UPGRADE, RESULT_DELETED.type))
     return [*found, *(each for each in past_events if each not in found)]
 
 
-def mixed_gpus(results: ResultIndex) -> list[Departure]:
-    if len(products := sorted(results.timed_gpu_products)) < 2:
-        return []
-    message = f"timed tasks ran on different GPUs ({', '.join(products)}); set spec.gpu.products to one"
-    return [Departure(type="MixedGpus", message=message)]
+def shown_by_results(results: ResultIndex) -> Iterator[Departure]:
+    for (stage, reason), count in sorted(results.repeats.items()):
+        done = "solved" if stage is Stage.SOLVE else "graded"
+        yield Departure(type=_REPEATED, message=f"{count} attempt(s) were {done} again, after {reason}")
+    for reason, count in sorted(results.accepted.items()):
+        yield Departure(type=_ACCEPTED, message=f"{count} attempt(s) stand as they are, in spite of {reason}")
+    if moved := sorted(image for image, digests in results.image_digests.items() if len(digests) > 1):
+        message = f"Jobs found different images under one name ({some_of(moved)}); name images by digest"
+        yield Departure(type=_IMAGE_CHANGED, message=message)
+    if len(products := sorted(results.timed_gpu_products)) > 1:
+        message = f"timed tasks ran on different GPUs ({', '.join(products)}); set spec.gpu.products to one"
+        yield Departure(type=_MIXED_GPUS, message=message)
 
 
 def _new_images(run: Run, settings: OperatorSettings) -> Iterator[tuple[str, str]]:
@@ -73,9 +88,9 @@ def _overrides(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[
     if overrides := {side: amounts.to_dict() for side, amounts in spec.pod.resources if amounts.to_dict()}:
         listed = (f"{side}.{name}={value}" for side in overrides for name, value in overrides[side].items())
         yield "Resources", f"the tasks' own resources are overridden: {', '.join(listed)}"
-    if spec.gpu.allow_shared and any(task.timed and task.resources.gpus for task in tasks):
+    if spec.gpu.allow_shared and any(task.timed and task.needs_gpu for task in tasks):
         yield "SharedGpu", "timed tasks may run on time-sliced, MPS or MIG devices"
-    if spec.gpu.products and any(task.resources.gpu_types for task in tasks):
+    if spec.gpu.products and any(task.at(stage).resources.gpu_types for task in tasks for stage in Stage):
         yield "Resources", "spec.gpu.products takes the place of the tasks' own GPU types"
     if spec.network.mode == "Restricted":
         yield "Network", "tasks have no access to the internet"

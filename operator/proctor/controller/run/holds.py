@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 
 from proctor.api.attempt import Attempt, AttemptKey, Hold, Pending
-from proctor.api.report import Stage
+from proctor.api.report import Disturbance, Stage
 from proctor.api.result import Try
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import why_pending
+from proctor.controller.run.results import UNSTORED_BYTES
 from proctor.controller.run.state import ResultIndex
 from proctor.kube.jobs import Job
-from proctor.reasons import HoldScope, Reason, policy_of
+from proctor.reasons import JUDGE_FAULTS, HoldScope, Reason, policy_of
 
 # Between the tries of a held attempt. One that lacks a Secret has done its waiting in the Pod.
 PAUSES = {HoldScope.IMAGE: timedelta(seconds=60), HoldScope.ATTEMPT: timedelta()}
+_KEY_FAULTS = (Reason.MODEL_KEY_REJECTED, Reason.JUDGE_KEY_REJECTED)
 _TELLING_TASKS = 3  # this many with bad images of their own, and none with a good one, point to the set-up
 
 
@@ -30,9 +32,12 @@ class Holds:
         self.of_stages = {hold.stage: self._explain(job, hold) for job, hold in self._probes if not job.over}
         self.of_attempts: dict[AttemptKey, Hold] = {}
         self.unprobed: list[Hold] = []
+        self.unwitnessed: set[AttemptKey] = set()  # released, as no other Pod met their outage
         for key, fault in self._faults.items():
             if not self._is_released(active[key], fault):
                 self._add(active[key], fault)
+            elif self._lacks_witness(active[key]):
+                self.unwitnessed.add(key)
 
     def __iter__(self) -> Iterator[Hold]:
         return iter([*self.of_stages.values(), *self.of_attempts.values()])
@@ -46,7 +51,10 @@ class Holds:
 
     def _add(self, attempt: Attempt, fault: Try | Pending) -> None:
         job = attempt.ended.job if attempt.ended else self._observed.jobs[attempt.job_uid].name
-        hold = Hold(stage=attempt.stage, reason=fault.reason, message=fault.message, job=job)
+        size = attempt.ended.details.get(UNSTORED_BYTES, 0) if attempt.ended else 0
+        hold = Hold(
+            stage=attempt.stage, reason=fault.reason, message=fault.message, job=job, unstored_bytes=size
+        )
         if hold.scope is HoldScope.IMAGE:
             message = f"{attempt.task} cannot start in image {self._image(attempt)}: {fault.message}"
             hold = hold.model_copy(update={"message": message})
@@ -54,7 +62,7 @@ class Holds:
             self.of_attempts[attempt.key] = hold
         elif hold.stage not in self.of_stages:
             self.of_stages[hold.stage] = hold
-            self.unprobed.append(hold)
+            self.unprobed += [hold] if attempt.ended else []  # a Pod that waits finds out for itself
 
     def _is_released(self, attempt: Attempt, fault: Try | Pending) -> bool:
         tests: dict[HoldScope | None, Callable[[Attempt], bool]] = {
@@ -65,11 +73,29 @@ class Holds:
         return tests[policy_of(fault.reason).holds](attempt)
 
     def _probe_has_passed(self, attempt: Attempt) -> bool:
-        return not (ended := attempt.ended) or any(
-            hold.job == ended.job or job.finished_at > ended.finished_at
+        if attempt.ended:
+            return bool(self._passed_probes(attempt.ended))
+        return not (attempt.pending and attempt.pending.reason == Reason.STORAGE_UNAVAILABLE)
+
+    def _passed_probes(self, ended: Try) -> list[Job]:
+        return [
+            job
             for job, hold in self._probes
-            if hold.stage is attempt.stage and job.succeeded and job.finished_at
-        )
+            if hold.stage is ended.stage and job.succeeded and job.finished_at
+            if hold.job == ended.job or job.finished_at > ended.finished_at
+        ]
+
+    def _lacks_witness(self, attempt: Attempt) -> bool:
+        if not ((ended := attempt.ended) and policy_of(ended.reason).needs_witness):
+            return False
+        # A key that never worked is often mended before the probe Job is up, and no model has seen the task.
+        if ended.reason in _KEY_FAULTS and not (ended.usage and ended.usage.tokens):
+            return False
+        for probe in self._passed_probes(ended):
+            reports = [pod.main.report for pod in self._observed.pods.get(probe.uid, ())]
+            if len(reports) != 1 or not (reports[0] and reports[0].worked_at_once):
+                return False
+        return True
 
     def _image_is_not_suspect(self, attempt: Attempt) -> bool:
         """It has worked in this run, or the fault may be one task's alone, which gets the usual retries."""
@@ -118,3 +144,16 @@ def without_repeats(attempt: Attempt) -> Attempt:
     if before and policy_of(before[-1].reason).holds is policy_of(last.reason).holds:
         before.pop()
     return attempt.model_copy(update={"tries": [*before, last]})
+
+
+def without_outage(attempt: Attempt) -> Attempt:
+    """An outage that only its own Pod met earns no try. What the agent had saved is graded, as disturbed."""
+    ended = attempt.tries[-1]
+    stage = Stage.VERIFY if ended.reason in JUDGE_FAULTS else Stage.SOLVE
+    message = f"the gateway met an outage, and the probe Job did not: {ended.message}"
+    return attempt.amending(
+        ended,
+        outcome=None if stage is Stage.SOLVE and ended.submission_digest else stage.failure,
+        reason=Reason.OUTAGE_UNCONFIRMED,
+        disturbance=Disturbance(stage=stage, reason=Reason.OUTAGE_UNCONFIRMED, message=message),
+    )

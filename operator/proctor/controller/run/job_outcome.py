@@ -3,11 +3,11 @@
 The principle throughout: only evidence that the task cannot produce makes a failure the infrastructure's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from datetime import timedelta
 
-from proctor.api.report import Report, Stage, fault
+from proctor.api.report import Disturbance, Report, Stage, fault
 from proctor.controller.observed_state import ObservedState
 from proctor.inside.launch import TERMINATED_EXIT_CODE
 from proctor.kube.jobs import Job
@@ -27,15 +27,20 @@ class Facts:
     over_disk: bool  # the kubelet evicted it for what it wrote
     ended_by_itself: bool  # the task ran, and ended before anybody else set out to end it
     started_late: bool
+    undeclared: Container[str]  # the limits that are Proctor's, and not the task's
 
 
-def job_outcome(job: Job, stage: Stage, observed: ObservedState, start_limit: timedelta) -> Report | None:
+def job_outcome(
+    job: Job, stage: Stage, observed: ObservedState, start_limit: timedelta, undeclared: Container[str] = ()
+) -> Report | None:
     """None while the Job may still come to something."""
-    facts = _gather(job, stage, observed, start_limit)
+    facts = _gather(job, stage, observed, start_limit, undeclared)
     return next(filter(None, (rule(facts) for rule in RULES))) if facts else None
 
 
-def _gather(job: Job, stage: Stage, observed: ObservedState, start_limit: timedelta) -> Facts | None:
+def _gather(
+    job: Job, stage: Stage, observed: ObservedState, start_limit: timedelta, undeclared: Container[str]
+) -> Facts | None:
     # Suspending a Job deletes its Pod and counts no failure. If we were away and saw no Pod go, the edits
     # of the Job's spec still tell: admitted, suspended, admitted. No queue has touched an unedited Job.
     pods, edits = len(observed.pods.get(job.uid, ())), job.generation - 1
@@ -51,13 +56,13 @@ def _gather(job: Job, stage: Stage, observed: ObservedState, start_limit: timede
     if task.finished_at is None or task.reason in (*_NOT_RUN, *_NODE_LOST):
         by_itself = False
     elif over_disk:
-        by_itself = task.exit_code == 0 and pod.collector.report is not None
+        by_itself = task.exit_code == 0 and pod.collector.latest_report is not None
     else:
         # Times cannot tell, as the API server moves a deletion's timestamp. The supervisor's exit code can.
         out_of_memory = task.reason == "OOMKilled" and task.exit_code != TERMINATED_EXIT_CODE
         by_itself = pod.interruption is None or task.exit_code == 0 or out_of_memory
     late = task.started_at is not None and task.started_at > pod.arrived_at + start_limit
-    return Facts(job, stage, pod, preempted, over_disk, by_itself, late)
+    return Facts(job, stage, pod, preempted, over_disk, by_itself, late, undeclared)
 
 
 def _cut_short(facts: Facts) -> Report | None:
@@ -68,9 +73,17 @@ def _cut_short(facts: Facts) -> Report | None:
 
 
 def _reported(facts: Facts) -> Report | None:
-    if not (facts.ended_by_itself and (report := facts.pod.collector.report)):
+    if not (facts.ended_by_itself and (report := facts.pod.collector.latest_report)):
         return None
+    if report.unstored and report.outcome is None:
+        message = f"the submission could not be stored: {report.unstored}"
+        return fault(Reason.STORAGE_UNAVAILABLE, message).but(unstored_bytes=report.unstored_bytes)
+    if report.unstored:  # a verdict stands without its files
+        note = f"its files could not be stored: {report.unstored}"
+        report = report.but(message="; ".join(filter(None, [report.message, note])))
     out_of_memory = facts.pod.main.reason == "OOMKilled"
+    if out_of_memory and not report.disturbance:
+        report = report.but(disturbance=_undeclared_limit(facts, "memory"))
     if out_of_memory and report.reason == Reason.AGENT_CRASHED:  # it may have outlived a child's death
         update = {"reason": Reason.AGENT_OUT_OF_MEMORY, "message": "the agent ran out of memory"}
         return report.model_copy(update=update)
@@ -82,8 +95,8 @@ def _reported(facts: Facts) -> Report | None:
 def _unreported(facts: Facts) -> Report | None:
     if not facts.ended_by_itself:
         return None
-    if facts.pod.collector.reason != "OOMKilled":
-        return _lost(facts)
+    if facts.pod.collector.reason != "OOMKilled":  # it may have been killed with the work already stored
+        return unseen_end(facts.stage, "Pod") if facts.stage is Stage.SOLVE else _lost(facts)
     message = "what the task left is too much to read"
     return Report(outcome=facts.stage.failure, reason=Reason.COLLECT_FAILED, message=message)
 
@@ -100,10 +113,18 @@ def _end_unseen(facts: Facts) -> Report | None:
 
 def _disk_filled(facts: Facts) -> Report | None:
     if facts.over_disk and facts.pod.preflight.exit_code == 0:
-        return Report(
+        report = Report(
             outcome=facts.stage.failure, reason=Reason.DISK_LIMIT_EXCEEDED, message=facts.pod.message
         )
+        return report.but(disturbance=_undeclared_limit(facts, "storage"))
     return None
+
+
+def _undeclared_limit(facts: Facts, name: str) -> Disturbance | None:
+    if name not in facts.undeclared:
+        return None
+    message = f"the task met Proctor's limit on {name}, and declares none"
+    return Disturbance(stage=facts.stage, reason=Reason.UNDECLARED_LIMIT, message=message)
 
 
 def _setup_reported(facts: Facts) -> Report | None:

@@ -1,17 +1,22 @@
 """Runs that use an earlier run's work: `continueFrom` and `agent.replay`."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import NamedTuple
 
+from proctor import benchmarks
 from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.catalog import Catalog
+from proctor.api.common import Departure
 from proctor.api.report import Outcome, Stage, fault
 from proctor.api.result import ResultSpec
 from proctor.api.run import Ancestor, Binding, RunSpec, Selection
 from proctor.api.selection import select
+from proctor.benchmarks.interface import Graded
+from proctor.controller.run.departures import FROM_RESULTS
 from proctor.controller.run.results import result_of
 from proctor.controller.run.state import RunState
 from proctor.errors import ProctorError
+from proctor.incidents import is_own_doing
 from proctor.kube.resources import Run
 from proctor.reasons import Reason, Redo, policy_of
 from proctor.wording import some_of
@@ -27,33 +32,63 @@ class EarlierRun(NamedTuple):
 
 def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierRun) -> Binding:
     """Adds the lineage to a binding, if the two runs fit together."""
-    past = earlier.run
-    past_selection = past.binding.tasks or past.spec.tasks
-    if spec.agent.replay and spec.tasks == Selection():
-        binding = binding.model_copy(update={"tasks": past_selection})
-    ours = select(catalog, binding.tasks or spec.tasks).keys()
-    theirs = select(earlier.catalog, past_selection).keys()
-    agreements = {"storage": binding.benchmark.storage == past.binding.benchmark.storage}
-    if spec.agent.replay:
+    past, before, is_replay = earlier.run, earlier.run.examined, spec.agent.replay is not None
+    if is_replay:
+        tasks = before.tasks if spec.tasks == Selection() else None
+        attempts = (
+            before.attempts if spec.attempts == 1 else None
+        )  # which is also what an unset field reads as
+        binding = binding.but(tasks=tasks, attempts=attempts, agent=before.agent, model=before.model)
+        spec = binding.resolve(spec)
+    ours, theirs = select(catalog, spec.tasks).keys(), select(earlier.catalog, before.tasks).keys()
+    changes = changed_tasks(catalog, earlier.catalog)
+    rewritten = [task for task in ours if changes.get(task) is Stage.SOLVE]
+    agreements = {
+        "storage": binding.benchmark.storage == past.binding.benchmark.storage,
+        "format": catalog.format is earlier.catalog.format,
+        "tasks": ours <= theirs if is_replay else ours == theirs,
+        "attempts": spec.attempts <= before.attempts if is_replay else spec.attempts == before.attempts,
+    }
+    if is_replay:
         _check_separate(ours, catalog, earlier.catalog)
-        agreements["format"] = catalog.format is earlier.catalog.format
-        agreements["tasks"] = ours <= theirs
-        agreements["attempts"] = spec.attempts <= past.spec.attempts
     else:
-        changes = catalog.differences(earlier.catalog, sorted(ours & theirs))
-        agreements[f"catalog ({some_of(changes)})"] = not changes
-        agreements["agent"] = spec.agent == past.spec.agent
-        agreements["model"] = _identity(spec) == _identity(past.spec)
-        agreements["tasks"] = ours == theirs
-        agreements["attempts"] = spec.attempts == past.spec.attempts
+        agreements["agent"] = spec.agent == before.agent
+        agreements["model"] = _identity(spec) == _identity(before)
+        # It would pay for all of the work again, which nobody expects of a continuation.
+        has_work = past.status.tasks and past.status.tasks.scored
+        agreements["catalog (every task has changed)"] = not (has_work and len(rewritten) == len(ours))
     if differing := [aspect for aspect, agrees in agreements.items() if not agrees]:
         message = f"this run differs from {past.owner.name} in: {', '.join(differing)}"
         raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"{message}; make them agree, or start afresh")
-    void = ("Subset", *(_GRADING_DEPARTURES if spec.agent.replay else ()))
+
+    void = ("Subset", *FROM_RESULTS, *(_GRADING_DEPARTURES if is_replay else ()))
     departures = [departure for departure in past.status.departures if departure.type not in void]
-    parent = Ancestor(name=past.owner.name, uid=past.owner.uid, departures=departures)
-    older = [ancestor.model_copy(update={"departures": []}) for ancestor in past.binding.lineage]
-    return binding.model_copy(update={"lineage": [parent, *older]})
+    if is_replay:
+        departures += _replay_departures(rewritten, spec.attempts, before.attempts)
+    digest = past.binding.catalog_digest if past.binding.catalog_digest != binding.catalog_digest else None
+    parent = Ancestor(name=past.owner.name, uid=past.owner.uid, catalog_digest=digest, departures=departures)
+    older = [Ancestor(name=ancestor.name, uid=ancestor.uid) for ancestor in past.binding.lineage]
+    return binding.but(lineage=[parent, *older])
+
+
+def changed_tasks(catalog: Catalog, earlier: Catalog) -> dict[str, Stage]:
+    """With the first stage whose work would differ. Digests cannot tell: a new field changes them too."""
+    before, changes = {task.id: task for task in earlier.tasks}, {}
+    for task in (task for task in catalog.tasks if task.id in before):
+        if stage := task.first_change(before[task.id]):
+            changes[task.id] = stage
+        elif task.needs_judge and catalog.judge != earlier.judge:
+            changes[task.id] = Stage.VERIFY
+    return changes
+
+
+def _replay_departures(rewritten: list[str], attempts: int, earlier_attempts: int) -> Iterable[Departure]:
+    if rewritten:
+        message = f"the agent worked on another version of {len(rewritten)} task(s): {some_of(rewritten)}"
+        yield Departure(type=Reason.TASK_CHANGED, message=message)
+    if attempts < earlier_attempts:
+        message = f"there were {earlier_attempts} attempts per task, and only the first {attempts} are graded"
+        yield Departure(type="Attempts", message=message)
 
 
 def _check_separate(ids: Container[str], *catalogs: Catalog) -> None:
@@ -70,37 +105,84 @@ def _identity(spec: RunSpec) -> object:
     return spec.model and (spec.model.name, spec.model.protocol, spec.model.parameters)
 
 
-def inherit(state: RunState, earlier_results: Iterable[ResultSpec]) -> None:
+def inherit(state: RunState, earlier_results: Iterable[ResultSpec], earlier: Catalog | None = None) -> None:
     """Notes what the earlier run leaves to each attempt that has no result yet."""
     run, results, parent = state.run, state.results, state.run.binding.lineage[0].name
     by_key = {AttemptKey(past.task, past.attempt): past for past in earlier_results}
+    changes = changed_tasks(state.catalog, earlier) if earlier else {}
+    stands = benchmarks.aggregator(state.catalog.format).stands
     for key in results.open_keys():
+        task = results.tasks[key.task]
         if not (past := by_key.get(key)):
-            # Solving it afresh would pay for it twice, and give a model a second attempt.
+            # The whole run may have been deleted too soon, and solving again would pay for all of it twice.
             loss = fault(Reason.EARLIER_RUN_MISSING, f"its result in run {parent} was deleted")
-            state.inherited_results[key] = result_of(
-                run, results.tasks[key.task], state.new_attempt(key), loss
+            state.inherited_results[key] = result_of(run, task, state.new_attempt(key), loss)
+            continue
+        past = past.but(inherited_from=past.inherited_from or parent, category=task.category)
+        if continuation := run.spec.continue_from:
+            left = _continued(
+                past, continuation.accept, stands(Graded.of(past)), task.shared, changes.get(task.id)
             )
-        elif attempt := remaining_work(past, replay=run.spec.agent.replay is not None):
-            state.inherited_attempts[key] = attempt
         else:
-            origin = past.inherited_from or parent
-            state.inherited_results[key] = past.model_copy(update={"inherited_from": origin})
+            left = _replayed(past)
+        if isinstance(left, Attempt):
+            state.inherited_attempts[key] = left
+        else:
+            state.inherited_results[key] = left
 
 
-def remaining_work(past: ResultSpec, replay: bool) -> Attempt | None:
-    """The attempt at the stage from which it goes on, or None if its result stands."""
-    attempt, redo = (
-        Attempt(task=past.task, number=past.attempt, inherited=past.tries),
-        policy_of(past.reason).redo,
+def _taken_up(past: ResultSpec) -> Attempt:
+    return Attempt(
+        task=past.task,
+        number=past.attempt,
+        inherited=past.tries,
+        inherited_from=past.inherited_from,
+        repeats=past.repeats,
+        accepted=past.accepted,
     )
-    if past.outcome is Outcome.SCORED:
-        redo = Redo.GRADING if replay else Redo.NOTHING
-    elif past.outcome is Outcome.AGENT_FAILED and redo is not Redo.SOLVING:
-        redo = Redo.NOTHING
-    elif past.outcome is Outcome.VERIFIER_FAILED and redo is Redo.STAGE:
-        redo = Redo.GRADING
-    if redo in (Redo.GRADING, Redo.STAGE) and attempt.solved:
-        return attempt.at(Stage.VERIFY)
-    # A container that was graded live is gone, and solving again would give the agent a second attempt.
-    return attempt if redo in (Redo.STAGE, Redo.SOLVING) and not replay else None
+
+
+def _replayed(past: ResultSpec) -> Attempt | ResultSpec:
+    attempt = _taken_up(past)
+    is_gradable = past.outcome is not Outcome.AGENT_FAILED and policy_of(past.reason).redo is not Redo.SOLVING
+    return attempt.at(Stage.VERIFY) if attempt.solved and is_gradable else past
+
+
+def _continued(
+    past: ResultSpec, accept: Collection[str], stands: bool, is_shared: bool, change: Stage | None
+) -> Attempt | ResultSpec:
+    """The attempt at the stage from which it goes on, or the result if that stands."""
+    attempt = _taken_up(past)
+    is_cut_off = past.outcome in (Outcome.INFRASTRUCTURE_FAILED, Outcome.CANCELLED)
+    last = past.tries[-1] if past.tries and not is_cut_off else None
+    reasons = {turn.disturbance.reason for turn in (attempt.solved, last) if turn and turn.disturbance}
+    reasons |= set() if stands or is_cut_off else {past.reason}
+    attempt = attempt.but(accepted=sorted({*past.accepted, *reasons.intersection(accept)}))
+    disturbance = attempt.disturbance(last)
+    # A container that was graded live is gone, so its verifier can have another turn only after the agent.
+    can_regrade = attempt.solved is not None and not is_shared
+
+    def repeat(stage: Stage, reason: str) -> Attempt:
+        return attempt.repeating(stage if can_regrade else Stage.SOLVE, reason)
+
+    had_a_turn = attempt.solved or any(each.started_at for each in attempt.solves_since(lambda _: True))
+    if had_a_turn and (change is Stage.SOLVE or (change and is_shared)):
+        return repeat(Stage.SOLVE, Reason.TASK_CHANGED)
+    if disturbance and disturbance.reason not in attempt.accepted:
+        return repeat(disturbance.stage, disturbance.reason)
+    if past.reason == Reason.EARLIER_RUN_MISSING:
+        return repeat(Stage.SOLVE, past.reason)
+    if is_cut_off:
+        if policy_of(past.reason).redo is Redo.SOLVING:
+            return attempt.without_submission()
+        return attempt.at(Stage.VERIFY if attempt.solved else Stage.SOLVE)
+    if change and can_regrade:
+        return repeat(Stage.VERIFY, Reason.TASK_CHANGED)
+    if not stands and past.reason not in attempt.accepted:
+        if is_own_doing(past.outcome, past.reason):
+            attempt = attempt.but(accepted=[*attempt.accepted, past.reason])
+        elif past.outcome is Outcome.VERIFIER_FAILED and can_regrade:
+            return attempt.at(Stage.VERIFY)
+        else:
+            return repeat(Stage.SOLVE, past.reason)
+    return past.but(accepted=attempt.accepted)

@@ -6,15 +6,17 @@ from operator import add
 
 from proctor.api.attempt import Attempt
 from proctor.api.catalog import Task
-from proctor.api.report import Outcome, Report, Stage, Usage
+from proctor.api.report import Detail, Disturbance, Outcome, Report, Stage, Usage
 from proctor.api.result import Durations, Hardware, ResultSpec, Try
 from proctor.controller.conditions import clip, stamp
 from proctor.controller.observed_state import ObservedState
 from proctor.kube.jobs import Job
 from proctor.kube.pods import Container, Pod
 from proctor.kube.resources import Run
-from proctor.reasons import Reason
+from proctor.reasons import Reason, policy_of
 from proctor.storage.layout import attempt_folder, try_folder
+
+UNSTORED_BYTES = "unstoredBytes"
 
 
 def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: datetime | None = None) -> Try:
@@ -22,7 +24,7 @@ def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: date
     assert job.attempt
     attempt, pod = job.attempt, observed.pod(job)
     task, collect = (pod.main, pod.collector) if pod else (Container(), Container())
-    collected = collect.report
+    collected = collect.latest_report
     folder = attempt_folder(run.owner.uid, attempt.task, attempt.number)
     may_have_files = task.started_at is not None or pod is None or report.reason == Reason.REPORT_LOST
     return Try(
@@ -33,7 +35,9 @@ def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: date
         reason=report.reason,
         message=clip("; ".join(filter(None, [*_extra_pods(job, observed), report.message]))),
         score=report.score,
-        details=report.details if report.outcome is not Outcome.INFRASTRUCTURE_FAILED else {},
+        disturbance=_disturbance(report),
+        agent_ending=report.agent_ending,
+        details=_details(report),
         created_at=job.created_at,
         started_at=task.started_at,
         finished_at=stamp(at) if at else task.finished_at or _last_sign_of_life(job, pod),
@@ -44,6 +48,21 @@ def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: date
         files=try_folder(folder, attempt.stage, attempt.try_number, job.uid) if may_have_files else None,
         submission_digest=report.digest,
     )
+
+
+def _disturbance(report: Report) -> Disturbance | None:
+    if report.outcome is Outcome.INFRASTRUCTURE_FAILED:
+        return None
+    if report.disturbance or not policy_of(report.reason).disturbs:
+        return report.disturbance
+    stage = Stage.VERIFY if report.outcome is Outcome.VERIFIER_FAILED else Stage.SOLVE
+    return Disturbance(stage=stage, reason=report.reason, message=clip(report.message))
+
+
+def _details(report: Report) -> dict[str, Detail]:
+    if report.outcome is not Outcome.INFRASTRUCTURE_FAILED:
+        return report.details
+    return {UNSTORED_BYTES: report.unstored_bytes} if report.unstored_bytes else {}
 
 
 def _extra_pods(job: Job, observed: ObservedState) -> list[str]:
@@ -74,6 +93,12 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
     tries, solved = attempt.history, attempt.solved
     graded = solved is not None and ending.outcome in (Outcome.SCORED, Outcome.VERIFIER_FAILED)
     remarks = [ending.message, solved.message if solved and graded else ""]
+    disturbance = attempt.disturbance(ending)
+    reasons = {
+        ending.reason,
+        *(turn.disturbance.reason for turn in (solved, ending) if turn and turn.disturbance),
+    }
+    is_inherited = solved is not None and solved in attempt.inherited
     return ResultSpec(
         task=attempt.task,
         attempt=attempt.number,
@@ -81,6 +106,9 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
         score=ending.score if ending.outcome is Outcome.SCORED else None,
         reason=ending.reason,
         message=clip("; ".join(filter(None, remarks))),
+        disturbance=disturbance,
+        accepted=[reason for reason in attempt.accepted if reason in reasons],
+        repeats=attempt.repeats,
         details=(solved.details if solved else {}) | ending.details,
         category=task.category,
         seconds=_durations(tries),
@@ -92,7 +120,7 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
         judge_usage=_usage(tries, Stage.VERIFY),
         files=attempt_folder(run.owner.uid, attempt.task, attempt.number) if attempt.tries else None,
         tries=tries,
-        inherited_from=run.binding.lineage[0].name if solved and solved in attempt.inherited else None,
+        inherited_from=attempt.inherited_from or run.binding.lineage[0].name if is_inherited else None,
     )
 
 

@@ -1,7 +1,7 @@
 """What the operator remembers of a bound run. All of it is read back from the cluster after a restart."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Iterator, Mapping
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
@@ -11,10 +11,13 @@ from proctor.api.attempt import Attempt, AttemptKey
 from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
 from proctor.api.report import Outcome, Stage, Usage
-from proctor.api.result import ResultSpec
+from proctor.api.result import ResultSpec, Try
 from proctor.benchmarks.interface import Graded
+from proctor.incidents import IncidentLog
 from proctor.kube.resources import Run
-from proctor.reasons import HoldScope, policy_of
+from proctor.reasons import HoldScope, Reason, policy_of
+
+TELLING_ATTEMPTS = 3
 
 
 class Pool(Enum):
@@ -25,16 +28,20 @@ class Pool(Enum):
 
     @classmethod
     def of(cls, task: Task) -> "Pool":
-        return cls.GPU if task.resources.gpus else cls.CPU
+        return cls.GPU if task.needs_gpu else cls.CPU
 
 
 class ResultIndex:
     """A run's results so far, kept small and up to date one result at a time."""
 
     def __init__(
-        self, tasks: Mapping[str, Task], attempts: int, inherited_until: datetime | None = None
+        self,
+        tasks: Mapping[str, Task],
+        attempts: int,
+        inherited_until: datetime | None = None,
+        accepted: Container[str] = (),
     ) -> None:
-        """Tries that ended by `inherited_until` were an earlier run's."""
+        """Tries that ended by `inherited_until` were an earlier run's. `accepted` reasons stop no run."""
         self.tasks = tasks
         self.total = len(tasks) * attempts
         self.by_task: dict[str, list[Graded | None]] = {task_id: [None] * attempts for task_id in tasks}
@@ -44,7 +51,14 @@ class ResultIndex:
         self.gpu_seconds = 0
         self.retries: Counter[str] = Counter()  # by cause
         self._inherited_until = inherited_until
+        self.incidents = IncidentLog()
+        self.repeats: Counter[tuple[Stage, str]] = Counter()  # by cause
+        self.accepted: Counter[str] = Counter()
+        self._expected = accepted
+        self._fair = self._disturbed = 0  # attempts that this run has worked on
+        self._stopped_early = False
         self.timed_gpu_products: set[str] = set()
+        self.image_digests: dict[str, set[str]] = defaultdict(set)  # as nodes reported them, by image
         self.image_users = Counter(
             (stage, task.image_at(stage)) for task in tasks.values() for stage in Stage
         )
@@ -72,17 +86,43 @@ class ResultIndex:
             return
         task = self.tasks[key.task]
         del self.open[Pool.of(task)][key]
-        self.by_task[key.task][key.attempt - 1] = Graded(result.outcome, result.score, result.reason)
+        self.by_task[key.task][key.attempt - 1] = Graded.of(result)
         self.outcomes[result.outcome] += 1
         self._add_costs(task, result)
+        self._add_fairness(result)
+        self._add_images(task, result)
+        if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
+            self.timed_gpu_products.add(result.hardware.gpu_product)
+
+    @property
+    def is_hopeless(self) -> bool:
+        """The first attempts to end were all disturbed, so the others would be paid for in vain."""
+        return self._stopped_early or (self._disturbed >= TELLING_ATTEMPTS and not self._fair)
+
+    def _add_fairness(self, result: ResultSpec) -> None:
+        self.incidents.add(result)
+        self.repeats.update({(repeat.stage, repeat.reason) for repeat in result.repeats})
+        self.accepted.update(result.accepted)
+        self._stopped_early |= result.reason == Reason.STOPPED_EARLY
+        if (own := list(filter(self._is_own, result.tries))) and result.outcome is not Outcome.CANCELLED:
+            is_disturbed = any(
+                past.disturbance and past.disturbance.reason not in self._expected for past in own
+            )
+            self._disturbed, self._fair = self._disturbed + is_disturbed, self._fair + (not is_disturbed)
+
+    def _add_images(self, task: Task, result: ResultSpec) -> None:
         for past in result.tries:
             if past.started_at:
                 use = past.stage, task.image_at(past.stage)
                 self.first_starts[use] = min(past.started_at, self.first_starts.get(use, past.started_at))
         if policy_of(result.reason).holds is HoldScope.IMAGE:
             self.lost_to_images.add(task.id)
-        if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
-            self.timed_gpu_products.add(result.hardware.gpu_product)
+        for stage, past in {past.stage: past for past in result.tries}.items():
+            if past.image_id and past.started_at:
+                self.image_digests[task.image_at(stage)].add(past.image_id.rpartition("@")[2])
+
+    def _is_own(self, past: Try) -> bool:
+        return not (self._inherited_until and past.finished_at <= self._inherited_until)
 
     def _add_costs(self, task: Task, result: ResultSpec) -> None:
         if result.usage:
@@ -90,12 +130,13 @@ class ResultIndex:
         if result.judge_usage:
             self.judge_usage += result.judge_usage
         self.seconds.update(dict(result.seconds))
-        self.gpu_seconds += task.resources.gpus * (result.seconds.solve + result.seconds.verify)
+        if task.needs_gpu:
+            self.gpu_seconds += task.at(Stage.SOLVE).resources.gpus * result.seconds.solve
+            self.gpu_seconds += task.at(Stage.VERIFY).resources.gpus * result.seconds.verify
         self.retries.update(
             past.reason
             for past in result.tries[:-1]
-            if past.outcome is Outcome.INFRASTRUCTURE_FAILED
-            and not (self._inherited_until and past.finished_at <= self._inherited_until)
+            if past.outcome is Outcome.INFRASTRUCTURE_FAILED and self._is_own(past)
         )
 
     def outcome(self, key: AttemptKey) -> Outcome | None:

@@ -5,20 +5,21 @@ from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 
-from proctor import benchmarks
+from proctor import incidents
 from proctor.api.base import Json
 from proctor.api.report import Outcome
 from proctor.api.result import Durations
-from proctor.api.run import RunPhase, RunStatus, Scope, TaskCounts, Waiting
+from proctor.api.run import Incident, IncidentKind, RunPhase, RunStatus, Scope, TaskCounts, Waiting
 from proctor.benchmarks.interface import Scoreboard
 from proctor.controller.conditions import clip, restate, stamp
 from proctor.controller.run import in_flight
 from proctor.controller.run.decide import Decision
-from proctor.controller.run.departures import mixed_gpus
+from proctor.controller.run.departures import RESULT_DELETED, shown_by_results
 from proctor.controller.run.state import ResultIndex, RunState
 from proctor.errors import NotYetError, ProctorError
 from proctor.kube.resources import Run
 from proctor.reasons import HoldScope, Reason, policy_of
+from proctor.scoring import scoreboard
 
 _OVERFLOW = Scoreboard({}, final=False, notes=["No metrics: the scores are too large to add up."])
 
@@ -63,10 +64,11 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
     run, catalog, results = state.run, state.catalog, state.results
     board = _scoreboard(state)
     counts, waiting = _counts(results, len(decision.attempts)), _waiting(decision, results)
-    intact = all(departure.type != Reason.RESULT_DELETED for departure in state.departures)
-    final = board.final and decision.done and intact
+    listed = results.incidents.listed(run.owner)
+    is_fair = not results.incidents.count(IncidentKind.DISTURBED)
+    final = board.final and decision.done and is_fair and RESULT_DELETED not in state.departures
     if decision.done:
-        phase, reason, message = _ending(counts, final, board, intact)
+        phase, reason, message = _ending(state, counts, final, board, listed)
     else:
         phase = RunPhase.SUSPENDED if run.spec.suspend else RunPhase.RUNNING
         reason, message = _activity(run, decision, waiting)
@@ -76,14 +78,16 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
             "progress": f"{results.recorded}/{results.total}",
             "tasks": counts,
             "metrics": board.metrics,
-            "metric_labels": board.metric_labels,
+            "metric_labels": board.metric_labels if is_fair else _unofficial(board.metric_labels),
             "metric_definition": run.binding.metric_definition,
             "categories": board.categories,
             "counts": board.counts,
             "notes": [*board.notes, *_unprotected(results)],
             "scope": Scope(selected=selected, total=catalog.suite_size, subset=selected < catalog.suite_size),
             "final": final,
-            "departures": [*state.departures, *board.departures, *mixed_gpus(results)],
+            "incidents": listed,
+            "incident_summary": incidents.summary(listed) or None,
+            "departures": [*state.departures, *board.departures, *shown_by_results(results)],
             "usage": results.usage if results.usage.requests else None,
             "judge_usage": results.judge_usage if results.judge_usage.requests else None,
             "seconds": Durations(**results.seconds),
@@ -98,14 +102,15 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
 
 def _scoreboard(state: RunState) -> Scoreboard:
     """Scores come from verifiers, so their sum may be past what a float holds. The run has to go on."""
-    catalog = state.catalog
     with suppress(OverflowError):
-        board = benchmarks.aggregator(catalog.format).aggregate(
-            catalog, state.run.spec, state.results.by_task
-        )
+        board = scoreboard(state.run, state.catalog, state.results.by_task)
         if all(map(math.isfinite, [*board.metrics.values(), *board.categories.values()])):
             return board
     return _OVERFLOW
+
+
+def _unofficial(labels: dict[str, str]) -> dict[str, str]:
+    return {metric: "reference" if label == "official" else label for metric, label in labels.items()}
 
 
 def _counts(results: ResultIndex, running: int) -> TaskCounts:
@@ -122,7 +127,7 @@ def _waiting(decision: Decision, results: ResultIndex) -> list[Waiting]:
         (item for item in decision.pending if item[1].reason != Reason.STARTING), key=lambda item: item[0]
     )
     examples = {wait.reason: (task, wait.message) for task, wait in reversed(waits)}
-    on_gpus = Counter(wait.reason for task, wait in waits if results.tasks[task].resources.gpus)
+    on_gpus = Counter(wait.reason for task, wait in waits if results.tasks[task].needs_gpu)
     return [
         Waiting(
             reason=reason,
@@ -148,18 +153,31 @@ def _activity(run: Run, decision: Decision, waiting: list[Waiting]) -> tuple[str
     return Reason.RUNNING, "tasks are being solved and graded"
 
 
-def _ending(counts: TaskCounts, final: bool, board: Scoreboard, intact: bool) -> tuple[RunPhase, str, str]:
+def _ending(
+    state: RunState, counts: TaskCounts, final: bool, board: Scoreboard, listed: list[Incident]
+) -> tuple[RunPhase, str, str]:
     outcomes = ((outcome, getattr(counts, outcome.name.lower())) for outcome in Outcome)
     summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes if count)
     if final:
         return RunPhase.SUCCEEDED, Reason.FINAL, summary
-    if counts.cancelled:
-        return RunPhase.CANCELLED, Reason.CANCELLED, summary
-    if not intact:
-        return RunPhase.FAILED, Reason.RESULT_DELETED, f"{summary}; deleted results were made again"
     if board is _OVERFLOW:
         return RunPhase.FAILED, Reason.NOT_FINAL, f"{summary}; the scores are too large to add up"
-    return RunPhase.FAILED, Reason.NOT_FINAL, f"{summary}; `kubectl get taskresults` says why"
+    phase, reason, cause = RunPhase.FAILED, Reason.NOT_FINAL, "status.incidents says why"
+    disturbed = next((each for each in listed if each.kind is IncidentKind.DISTURBED), None)
+    example = disturbed and f"{disturbed.task}: {disturbed.reason}: {disturbed.message}"
+    if counts.cancelled and state.results.is_hopeless:
+        reason, cause = (
+            Reason.STOPPED_EARLY,
+            f"the first attempts to end were all disturbed, such as {example}",
+        )
+    elif counts.cancelled:
+        phase, reason, cause = RunPhase.CANCELLED, Reason.CANCELLED, "the run was cancelled"
+    elif RESULT_DELETED in state.departures:
+        reason, cause = Reason.RESULT_DELETED, "deleted results were made again"
+    elif disturbed:
+        count = state.results.incidents.count(IncidentKind.DISTURBED)
+        reason, cause = Reason.DISTURBED, f"{count} had no fair turn, such as {example}"
+    return phase, reason, f"{summary}; {cause}. To finish it: `{incidents.continue_command(state.run.owner)}`"
 
 
 def _unprotected(results: ResultIndex) -> list[str]:

@@ -1,24 +1,41 @@
 """OpenEvolve's model client, with the changes that AgentCompass makes to it."""
 
+import re
 from typing import Any
 
+from openai import BadRequestError
 from openevolve.llm.openai import OpenAILLM
+
+_REFUSED = r"unsupported (?:parameter|value)\W+(max_tokens|temperature|top_p)\b"
 
 
 class ModelClient(OpenAILLM):
     def __init__(self, body: dict[str, Any], config: Any) -> None:
         super().__init__(config)
-        self._body = body
+        self._body = dict(body)
 
     async def _call_api(self, params: dict[str, Any]) -> str:
         # This blocks, so that only the HTTP client's timeout applies and no request is left running.
-        assert self.client
-        body = {name: value for name, value in (params | self._body).items() if value is not None}
-        reply = self.client.chat.completions.create(
-            model=params["model"], messages=params["messages"], extra_body=body
-        )
+        reply = self._ask(params)
         if not reply.choices:  # a router's error may come under status 200
             raise RuntimeError(f"the answer has no choices: {getattr(reply, 'error', reply)}")
         message = reply.choices[0].message
         texts = (getattr(message, name, None) for name in ("content", "reasoning_content", "reasoning"))
         return next((text for text in texts if text and isinstance(text, str)), "")
+
+    def _ask(self, params: dict[str, Any]) -> Any:
+        """The library knows only older reasoning models, by name. The others say what they refuse."""
+        assert self.client
+        body = {name: value for name, value in (params | self._body).items() if value is not None}
+        try:
+            return self.client.chat.completions.create(
+                model=params["model"], messages=params["messages"], extra_body=body
+            )
+        except BadRequestError as error:
+            named = re.search(_REFUSED, error.message, re.I)
+            if not named or (refused := named[1]) not in body:
+                raise
+        renamed = {"max_completion_tokens": body[refused]} if refused == "max_tokens" else {}
+        print(f"The model does not take {refused}, so it is {'renamed' if renamed else 'left out'}.")
+        self._body |= {refused: None} | renamed
+        return self._ask(params)

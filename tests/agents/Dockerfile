@@ -1,0 +1,6 @@
+# The context is a folder in which npm has installed the two agents.
+FROM python:3.12-slim
+RUN apt-get update && apt-get install --yes --no-install-recommends tmux procps && useradd --create-home worker
+COPY node_modules/@anthropic-ai/claude-code-linux-x64/claude /usr/local/bin/
+COPY node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/ /usr/local/bin/
+USER worker
