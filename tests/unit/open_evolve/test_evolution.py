@@ -155,13 +155,13 @@ def test_a_wrong_parameter_is_named(bench):
         Evolution(bench, model, 1, {"max_tokens": "many"})
 
 
-def test_a_reasoning_model_is_asked_again_without_what_it_refuses(bench, model):
+def test_a_reasoning_model_is_asked_again_without_what_it_refuses(bench):
     write_task(bench.checkout)
     refusals = [
         "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens'.",
         "Unsupported value: 'temperature' does not support 0.7 with this model.",
     ]
-    model.play([*({"status": 400, "text": text} for text in refusals), BETTER])
-    assert Evolution(bench, model, 1).run()["bestSeenScore"] == -2
+    with ScriptedModel([*({"status": 400, "text": text} for text in refusals), BETTER]) as model:
+        assert Evolution(bench, model, 1).run()["bestSeenScore"] == -2
     last = model.requests[-1].body
     assert (last["max_completion_tokens"], last.keys() & {"max_tokens", "temperature"}) == (4096, set())
