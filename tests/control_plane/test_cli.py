@@ -59,7 +59,7 @@ def test_watch_tells_ci_how_a_run_ended(site):
     broken = proctor(site, "watch", "broken")
     assert broken.returncode == 1
     for said in (broken.stdout, first_screen(proctor(site, "results", "broken"))):
-        assert "StartFailed: 1 attempt InfrastructureFailed (t1)\n  the disk is full" in said
+        assert "StartFailed: 1 attempt without a score (t1)\n  the disk is full" in said
     assert "broken is not final" in proctor(site, "compare", "good", "broken").stdout
 
 

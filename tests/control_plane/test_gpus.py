@@ -6,6 +6,7 @@ from hack.testbed.kubelet import fault, node, succeed
 from proctor.kube.client import JOBS, WORKLOADS
 
 H100, A100 = "NVIDIA-H100-80GB-HBM3", "NVIDIA-A100-SXM4-40GB"
+DISK = {"solve": "128Mi", "verify": "192Mi"}  # with room for the output, and for the restored submission
 TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
 
 
@@ -172,7 +173,7 @@ def test_ordinary_pod_controls_pass_through(site, add_nodes):
         assert controls.items() <= pod.body["spec"].items()
         assert (metadata["labels"]["team"], metadata["annotations"]["cost"]) == ("evals", "research")
         assert resources["requests"] == {"cpu": "500m", "memory": "1Gi", "ephemeral-storage": "64Mi"}
-        assert resources["limits"] == {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "64Mi"}
+        assert resources["limits"] == {"cpu": "1", "memory": "1280Mi", "ephemeral-storage": DISK[pod.role]}
 
 
 def test_a_queue_admits_the_jobs_and_its_preemption_is_on_record(site):

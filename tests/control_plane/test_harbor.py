@@ -29,7 +29,7 @@ def test_a_shared_attempt_is_one_job_that_is_neither_replayed_nor_solved_twice(s
     assert [pod.role for pod in site.kubelet.pods()] == ["solve"] * 3
     assert not volumes_of(site.kubelet.pods()[0], "task") & {"private", "claim", "secret"}
 
-    site.run("second", retries={"limit": 0}, continueFrom={"run": "first"})
+    site.run("second", retries={"limit": 0}, continueFrom={"run": "first", "accept": ["NoReward"]})
     site.run("replay", agent={"replay": {"run": "first"}})
     site.await_end("second")
     assert [pod.task for pod in site.kubelet.pods(run="second")] == ["lost"]

@@ -77,6 +77,7 @@ def run_panels(status, marks, scores):
         "GPU-hours": {"": status.get("gpuSeconds", 0) / 3600},
         "Metrics": {" ".join([name, *marks]): value for name, value in status["metrics"].items()},
         "Score by category": {f"{name} ({listed})": value for name, value in status["categories"].items()},
+        "Incidents": {f"{each['kind']} {each['reason']}": each["count"] for each in status["incidents"]},
         "Attempts by state": counts,
         "Waiting attempts": {f"{group['reason']} (gpu)": group["gpuCount"] for group in status["waiting"]},
         "Time by phase": status["seconds"],

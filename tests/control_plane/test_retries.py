@@ -43,7 +43,7 @@ def test_only_the_job_that_met_a_cluster_fault_is_tried_again(site):
 
 
 def test_a_sidecar_that_restarts_ends_no_try_and_only_its_last_report_counts(site):
-    early = Report(outcome="AgentFailed", reason="CollectFailed")
+    early = fault("StartFailed", "collect failed")
 
     def script(pod):
         if pod.role == "verify" or pod.number > 1:
@@ -56,8 +56,8 @@ def test_a_sidecar_that_restarts_ends_no_try_and_only_its_last_report_counts(sit
     site.add_benchmark(catalog(["recovers", "falls-silent"]))
     site.run()
     pods = {pod.task: pod for pod in site.await_pods(2, "solve")}
-    assert not site.await_status("run", lambda status: status.get("tasks", {}).get("running") == 2).get(
-        "waiting"
+    site.await_status(
+        "run", lambda status: status.get("tasks", {}).get("running") == 2 and not status["waiting"]
     )
     pods["recovers"].finish()
     pods["falls-silent"].finish(report=None)
@@ -65,8 +65,7 @@ def test_a_sidecar_that_restarts_ends_no_try_and_only_its_last_report_counts(sit
     assert site.await_end("run")["final"]
     results = site.results("run")
     assert story(results["recovers"]) == [SOLVED, GRADED]
-    assert story(results["falls-silent"]) == [("solve", "PodLost"), SOLVED, GRADED]
-    assert "`collect` had restarted 1 time(s)" in results["falls-silent"]["tries"][0]["message"]
+    assert story(results["falls-silent"]) == [("solve", "ReportLost"), GRADED]
 
 
 def test_nothing_that_an_agent_does_earns_another_try(site):

@@ -6,6 +6,7 @@ from hack.testbed.catalogs import catalog
 from hack.testbed.kube import eventually, resource
 from hack.testbed.kubelet import succeed
 from hack.testbed.scripted_site import AGENT
+from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.kube.client import BENCHMARKS, JOBS, RUNS
 
 
@@ -40,7 +41,7 @@ def test_an_operator_with_nothing_new_to_say_writes_nothing(site, operator):
     site.await_reason("suspended", "Suspended")
     site.await_reason("orphan", "BenchmarkNotFound")
     [pod] = site.await_pods(1, run="working")
-    lifetime = timedelta(seconds=pod.body["spec"]["activeDeadlineSeconds"])
+    lifetime = timedelta(seconds=pod.body["spec"]["activeDeadlineSeconds"] - STORE_WAIT_SECONDS)
     deadline = datetime.fromisoformat(pod.body["metadata"]["creationTimestamp"]) + lifetime
     site.await_status("working", lambda status: status.get("nextDeadline", "") >= f"{deadline:%FT%TZ}")
 

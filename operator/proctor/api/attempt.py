@@ -1,6 +1,5 @@
 """An attempt that has no result yet, and what can keep it waiting."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, NamedTuple, Self
 
@@ -63,13 +62,13 @@ class Attempt(Model):
     @property
     def solved(self) -> Try | None:
         """The try whose submission is to be graded."""
-        last_solve = next(reversed(self.solves_since(lambda repeat: True)), None)
-        return last_solve if last_solve and last_solve.outcome is None else None
+        return solves[-1] if (solves := self.solves) and solves[-1].outcome is None else None
 
-    def solves_since(self, counts: Callable[[Repeat], bool]) -> list[Try]:
-        """The solve tries since the agent was last given another turn, of a kind that counts."""
-        starts = (each.after_tries for each in self.repeats if each.stage is Stage.SOLVE and counts(each))
-        return [past for past in self.history[max(starts, default=0) :] if past.stage is Stage.SOLVE]
+    @property
+    def solves(self) -> list[Try]:
+        """The solve tries since the agent was last given another turn."""
+        start = max((each.after_tries for each in self.repeats if each.stage is Stage.SOLVE), default=0)
+        return [past for past in self.history[start:] if past.stage is Stage.SOLVE]
 
     def disturbance(self, ending: Report | Try | None) -> Disturbance | None:
         """That of the turns which count: the first that nobody has accepted, or else the first."""

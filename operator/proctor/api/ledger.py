@@ -16,11 +16,13 @@ class Outage(Model):
 class Ledger(Model):
     usage: Usage = Usage()
     budget_spent: bool = False
+    wasted_tokens: int = 0  # on requests that failed, which do not count against the budget
     outage: Outage | None = None
     answers: int = 0  # that reached the agent
     slowest_seconds: float = 0  # the longest silence in any of them
     in_flight: int = 0
     last_trouble: str = ""  # the latest failure, in the provider's words
+    unanswered: int = 0  # requests whose failure reached the agent, and that it has not had answered since
     # These three are as of the last answer: the next one clears them.
     in_trouble: bool = False
     restarted: bool = False

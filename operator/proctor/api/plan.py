@@ -53,6 +53,11 @@ class Phase(Model):
     timeout_seconds: int  # with the run's override applied
     upstream: Upstream | None = None
 
+    @property
+    def settle_seconds(self) -> int:
+        """After its end, a sidecar may be restarting, and the gateway finding out about an outage."""
+        return 900 + (2 * self.upstream.outage_seconds if self.upstream else 0)
+
 
 class Plan(Model):
     format: Format

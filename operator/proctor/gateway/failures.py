@@ -20,6 +20,7 @@ _TOO_LONG = re.compile(
     rb"|input token count.{0,40}exceeds",
     re.I,
 )
+_OUTPUT_LIMIT = re.compile(rb"max_(completion_|output_)?tokens\W* is too large", re.I)  # and not the prompt
 _BAD_KEY = re.compile(rb"api[ _]key[ _](not valid|invalid)|(incorrect|invalid)[ _]api[ _]key", re.I)
 _NO_CREDIT_OR_MODEL = re.compile(
     rb"insufficient[ _](quota|balance|credit|funds)|credit balance|billing_(error|hard_limit|not_active)"
@@ -96,7 +97,7 @@ def _kind(status: int, body: bytes) -> FailureKind:
         return FailureKind.KEY_REJECTED
     if status < 400 or status in (404, 405, 410, 501):
         return FailureKind.NOT_FOUND
-    if status != 429 and _TOO_LONG.search(body):
+    if status != 429 and _TOO_LONG.search(body) and not _OUTPUT_LIMIT.search(body):
         return FailureKind.TOO_LONG
     if status in (402, 407, 408) or _NO_CREDIT_OR_MODEL.search(body):
         return FailureKind.BROKEN

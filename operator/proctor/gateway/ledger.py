@@ -13,6 +13,7 @@ from proctor.inside import paths
 
 log = logging.getLogger(__name__)
 
+_USUAL_SPREAD = 3
 _UNKNOWN_TOKENS = 128_000  # what a request is expected to take until an answer has shown better
 
 
@@ -50,6 +51,8 @@ class LedgerFile:
         self.open: set[Exchange] = set()
         self._largest: int | None = None
         self._troubled_since = self._failed_at = time.monotonic()
+        self._waited_until = 0.0
+        self._unanswered: set[int] = set()
         self._ended_at: float | None = None
         self._answered_at = 0.0  # when the latest request that got an answer was sent
 
@@ -59,7 +62,11 @@ class LedgerFile:
 
     @property
     def budget_spent(self) -> bool:
-        return self._token_budget is not None and self._ledger.usage.tokens >= self._token_budget
+        return self._token_budget is not None and self._spent >= self._token_budget
+
+    @property
+    def _spent(self) -> int:
+        return self._ledger.usage.tokens - self._ledger.wasted_tokens
 
     @property
     def is_closed(self) -> bool:
@@ -76,7 +83,7 @@ class LedgerFile:
             return True
         usual = _UNKNOWN_TOKENS if self._largest is None else self._largest
         reserved = sum(max(each.most_tokens, usual) for each in self.open if each.generates)
-        return self._ledger.usage.tokens + reserved < self._token_budget
+        return self._spent + reserved < self._token_budget
 
     @contextmanager
     def charging(self, exchange: Exchange) -> Iterator[None]:
@@ -88,16 +95,25 @@ class LedgerFile:
         finally:
             self.open.remove(exchange)
             meter = exchange.meter
-            self._ledger = self._ledger.but(usage=self._ledger.usage + meter.usage)
+            wasted = self._ledger.wasted_tokens + meter.usage.tokens * (meter.failed and not meter.pieces)
+            self._ledger = self._ledger.but(usage=self._ledger.usage + meter.usage, wasted_tokens=wasted)
             if exchange.generates and meter.pieces and not (meter.failed or exchange.hung):
                 self._note_answer(exchange)
             self.save()
 
-    def note_trouble(self, message: str, since: float | None = None) -> None:
-        self._failed_at = since or time.monotonic()
+    def note_trouble(self, message: str, since: float | None = None, hung: bool = False) -> None:
+        """`since` is when the agent began to wait for what has failed."""
+        now = time.monotonic()
+        self._failed_at = since if since and hung else now
         if not self.in_trouble:
-            self._troubled_since = self._failed_at
+            self._troubled_since = max(since or now, self._waited_until)
         self._ledger = self._ledger.but(in_trouble=True, last_trouble=message)
+
+    def note_outcome(self, request: int, has_failed: bool) -> None:
+        """What the agent got for the request with this hash."""
+        before = len(self._unanswered)
+        (self._unanswered.add if has_failed else self._unanswered.discard)(request)
+        self._ledger = self._ledger.but(unanswered=self._ledger.unanswered + len(self._unanswered) - before)
 
     def note_refusal(self, message: str, is_trouble: bool) -> None:
         """A refusal that is no trouble still explains why there never was an answer."""
@@ -109,7 +125,8 @@ class LedgerFile:
     def end_trouble(self, sent_at: float) -> None:
         """Only a request that was sent after the failure shows that the agent went on."""
         if self.in_trouble and sent_at >= self._failed_at:
-            self._waited += sent_at - self._troubled_since
+            self._waited += max(sent_at - self._troubled_since, 0)
+            self._waited_until = sent_at
             self._ledger = self._ledger.but(in_trouble=False)
 
     def note_hang(self, exchange: Exchange) -> None:
@@ -119,7 +136,13 @@ class LedgerFile:
             exchange.hung = silence > self._ledger.slowest_seconds + self._hang_seconds
             exchange.meter.unanswered = exchange.hung
             if exchange.hung and exchange.sent_at >= self._answered_at:
-                self.note_trouble(f"a request had no answer for {silence:.0f} s", exchange.heard_at)
+                self.note_trouble(
+                    f"a request had no answer for {silence:.0f} s", exchange.heard_at, hung=True
+                )
+                # Answers differ in length, so only a silence far past the others was surely a wait.
+                patience = _USUAL_SPREAD * self._ledger.slowest_seconds
+                if self._troubled_since == exchange.heard_at and silence < patience:
+                    self._troubled_since = time.monotonic()
 
     def record_outage(self, outage: Outage) -> None:
         # With its budget spent the agent has had its whole turn, and must not be given another.

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -69,7 +70,8 @@ class Proxy:
             if exchange.agent_is_gone():
                 self._ledger.note_hang(exchange)
                 is_stale = time.monotonic() - exchange.heard_at > self._timeouts.reader
-                if sender and is_stale and not self._ledger.has_room:
+                is_in_the_way = self._ledger.requests > len(self._senders) and not self._ledger.has_room
+                if sender and is_stale and is_in_the_way:
                     sender.cancel()  # its share of the budget keeps the agent's next request waiting
         self._ledger.save()
 
@@ -91,7 +93,11 @@ class Proxy:
             route = self._route_of(request)
             async with self._requests.body_of(request) as body:
                 call = Call(route, body, request.headers, request.query, self._provider.model)
-                return await self._forward(request, call)
+                sent = await self._forward(request, call)
+                if route.spends_tokens:
+                    has_failed = sent.failure.kind.may_pass if sent.failure else not sent.started
+                    self._ledger.note_outcome(zlib.crc32(body), has_failed)
+                return sent.response
         except RefusalError as refusal:
             return self._refuse(refusal) if request.method == "POST" else refusal.response()
         finally:
@@ -112,7 +118,7 @@ class Proxy:
         paths = ", ".join(route.path for route in self._provider.routes)
         raise RefusalError(404, f"only POST to {paths} is served")
 
-    async def _forward(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
+    async def _forward(self, request: web.BaseRequest, call: Call) -> _Sent:
         def is_wanted() -> bool:
             return not (self._ledger.is_closed or _is_gone(request))
 
@@ -125,17 +131,17 @@ class Proxy:
                 if sent and sent.failure and not is_sending:  # whatever was answered meanwhile
                     self._ledger.note_trouble(sent.failure.message)
             if not (is_sending and is_wanted()):
-                return sent.response if sent else self._refuse(self._why_unwanted())
+                return sent or _Sent(self._refuse(self._why_unwanted()))
             # While probes fail too, the request is held until they pass or it is an outage.
             is_alone = sent is not None and not self._health.is_in_doubt
             resends += is_alone
             sent, is_sending = await self._send(request, call), False
             failure = sent.failure
             if not (failure and failure.kind.may_pass and call.route.spends_tokens) or sent.started:
-                return sent.response
+                return sent
             is_late = time.monotonic() - began >= self._timeouts.outage
             if is_alone and (is_late or resends == _RESENDS.get(failure.kind)):
-                return sent.response
+                return sent
 
     async def _await_turn(self, is_wanted: Callable[[], bool]) -> bool:
         await self._backoff.await_turn(is_wanted)
@@ -164,10 +170,11 @@ class Proxy:
                 log.info("%s", sent.failure.message)
                 exchange.meter.failed = True
             if generates:
-                self._learn_from(sent.failure, exchange.sent_at)
+                self._learn_from(sent.failure, exchange)
         return sent
 
-    def _learn_from(self, failure: Failure | None, sent_at: float) -> None:
+    def _learn_from(self, failure: Failure | None, exchange: Exchange) -> None:
+        sent_at = exchange.sent_at
         if failure and failure.kind.may_pass:
             self._backoff.failed(sent_at, failure.retry_after)
             self._health.suspect()
@@ -177,7 +184,7 @@ class Proxy:
             self._ledger.end_trouble(sent_at)
             self._ledger.note_refusal(failure.message, is_trouble=False)
         elif failure:
-            self._ledger.note_trouble(failure.message)
+            self._ledger.note_trouble(failure.message, exchange.heard_at)
 
     async def _exchange(self, request: web.BaseRequest, call: Call, exchange: Exchange) -> _Sent:
         provider, route, meter = self._provider, call.route, exchange.meter

@@ -55,6 +55,7 @@ class _Sidecar:
 
         def is_over() -> bool:
             has_ended = not is_last and os.path.lexists(paths.phase_ending(number))
+            has_ended |= (state / paths.LEDGER).exists() and not presence.is_held(presence.phase(number))
             return has_ended or not presence.is_held(presence.TASK)
 
         if not upstream:

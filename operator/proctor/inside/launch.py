@@ -63,6 +63,7 @@ class Launch(NamedTuple):
     output: str  # the file that gets a copy of the command's output
     has_upstream: bool
     is_last: bool
+    release_seconds: int  # the longest wait for the next phase, while the sidecars finish with this one
     placements: list[Placement]
     owned: list[str]  # folders that are given to the command's user
     services: Services

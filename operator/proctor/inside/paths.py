@@ -9,9 +9,9 @@ A Pod runs a list of phases, each an agent's or a verifier's turn. A volume has 
    and waits for the LEDGER. It runs the phase's LAUNCH until the command exits, its time is up, or the
    gateway writes STOP.
 5. If another phase follows:
-   a. The supervisor writes `phase_ending`. A task's root can do so early.
+   a. The supervisor lets go of `presence.phase`, and writes `phase_ending`. A task's root can write it early.
    b. The gateway, if there is one, settles the ledger, writes CLOSED, and serves only the next upstream.
-   c. `collect` sees the last of these two. It sets the submission aside or grades the verifier's turn, and
+   c. `collect` sees both files. It sets the submission aside or grades the verifier's turn, and
       only then makes the next `phase_folder`. That is empty if this phase failed or met an outage.
    d. The supervisor goes back to 4.
 6. The supervisor ends every process, writes ENDING, and lets go of `presence.TASK`. So it does if it dies.

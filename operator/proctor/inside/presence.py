@@ -12,6 +12,12 @@ from proctor.inside import paths
 SUPERVISOR = "\0proctor-supervisor"  # held for as long as the task container runs
 TASK = "\0proctor-task"  # held from before that, until the task's last process has ended
 
+
+def phase(number: int) -> str:
+    """Held while the phase may use its upstream."""
+    return f"\0proctor-phase-{number}"
+
+
 START_SECONDS = 20  # a sidecar that sees no supervisor for this long exits, in case it has missed SIGTERM
 END_SECONDS = 5  # likewise once its work is done and the supervisor is gone
 
@@ -30,9 +36,10 @@ def is_held(name: str) -> bool:
 class GatewayPort:
     """The supervisor keeps the gateway's port open, so that a request waits while the gateway restarts."""
 
-    def __init__(self, phase: int) -> None:
-        self._wish = paths.gateway_folder(phase) / paths.MAILBOX
+    def __init__(self, number: int) -> None:
+        self._wish = paths.gateway_folder(number) / paths.MAILBOX
         self._listener = socket.create_server(paths.GATEWAY_ADDRESS, backlog=1024)
+        self._phase = hold(phase(number))
 
     def hand_over(self) -> None:
         """Sends it to a gateway that asks for it, by naming a socket where the task cannot write."""
@@ -48,3 +55,4 @@ class GatewayPort:
 
     def close(self) -> None:
         self._listener.close()
+        self._phase.close()

@@ -54,7 +54,7 @@ class Supervisor:
 
             _record(ending, paths.phase_ending(number))
             following = paths.phase_folder(number + 1)
-            processes.wait(STORE_WAIT_SECONDS, following.exists)
+            processes.wait(launch.release_seconds, following.exists)
             if processes.terminated:
                 ending = Ending("Terminated")
                 break

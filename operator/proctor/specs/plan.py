@@ -6,7 +6,6 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.plan import Phase, Plan, Submission, Upstream
 from proctor.api.report import Stage
 from proctor.kube.resources import Run
-from proctor.reasons import Reason
 from proctor.specs import effective_settings
 from proctor.storage.layout import attempt_folder
 
@@ -50,7 +49,7 @@ def plan_of(run: Run, catalog: Catalog, task: Task, attempt: Attempt) -> Plan:
     )
     own: Json = {"password_from": benchmark.verifiers.password_from} if plan.grades else {}
     if attempt.stage is Stage.SOLVE:
-        earlier = attempt.solves_since(lambda repeat: repeat.reason == Reason.TASK_CHANGED)
+        earlier = attempt.solves
         interrupted = [past.files for past in reversed(earlier) if past.files]
         return plan.model_copy(update=own | {"agent": spec.agent, "interrupted": interrupted})
     assert attempt.solved and attempt.solved.files

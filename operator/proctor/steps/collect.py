@@ -12,7 +12,7 @@ from contextlib import suppress
 from proctor.api.base import Json
 from proctor.api.ledger import Ledger
 from proctor.api.plan import Plan
-from proctor.api.report import Outcome, Report, Stage, Usage
+from proctor.api.report import Disturbance, Outcome, Report, Stage, Usage
 from proctor.benchmarks.pod_interface import PodFolders
 from proctor.inside import paths, presence
 from proctor.inside.launch import Ending
@@ -21,7 +21,6 @@ from proctor.steps.phase_report import copy_logs, read_ending, report_on, unread
 
 _TICK_SECONDS = 0.05
 _MOST_READINGS = 5  # of one phase's files; more would mean that they are what kills `collect`
-_GATEWAY_AWAY_SECONDS = 900
 
 
 def run(plan_json: str) -> Report:
@@ -97,12 +96,10 @@ def _ledger(number: int) -> Ledger | None:
 
 def _await_ledger(plan: Plan, number: int) -> None:
     """The gateway may be restarting, or still finding out whether its endpoint is down."""
-    folder, upstream = paths.gateway_folder(number), plan.phases[number].upstream
-    if upstream and (folder / paths.LEDGER).exists():
+    folder = paths.gateway_folder(number)
+    if (folder / paths.LEDGER).exists():
         is_closed = (folder / paths.CLOSED).exists
-        _until(
-            lambda: is_closed() or not _is_supervised(), 2 * upstream.outage_seconds + _GATEWAY_AWAY_SECONDS
-        )
+        _until(lambda: is_closed() or not _is_supervised(), plan.phases[number].settle_seconds)
         _until(is_closed, presence.END_SECONDS)
 
 
@@ -125,10 +122,15 @@ def _finish(plan: Plan) -> Report:
         message="; ".join(each.message for each in reversed(reports) if each.message),
         details={name: value for each in reports for name, value in each.details.items()},
         interrupted=ending.cause == "Terminated" or None,
-        disturbance=next(filter(None, (each.disturbance for each in reports)), None),
+        disturbance=_together([each.disturbance for each in reports if each.disturbance]),
         agent_ending=reports[0].reason if plan.stage is Stage.SOLVE and plan.grades else None,
     )
     return storing.store(plan, pod, report, has_submission=any(each.outcome is None for each in reports))
+
+
+def _together(found: list[Disturbance]) -> Disturbance | None:
+    """Under the last one's reason: accepting the agent's trouble must not hide an unsound verdict."""
+    return found[-1].but(message="; ".join(each.message for each in reversed(found))) if found else None
 
 
 def _usages(plan: Plan) -> Json:

@@ -18,7 +18,7 @@ def disturbance_of(task: Task, phase: Phase, ending: Ending, ledger: Ledger | No
     elif ending.out_of_memory and "memory" in task.resources.undeclared:
         limit = f"Proctor's limit of {task.resources.memory_mi} MiB"
         found = Reason.UNDECLARED_LIMIT, f"a process was ended at {limit}, where the task declares none"
-    elif ledger and not ledger.budget_spent and ending.cause != "NotStarted":
+    elif ledger and ending.cause != "NotStarted":
         found = _by_the_endpoint(phase, ending, ledger)
     else:
         found = None
@@ -28,9 +28,11 @@ def disturbance_of(task: Task, phase: Phase, ending: Ending, ledger: Ledger | No
 def _by_the_endpoint(phase: Phase, ending: Ending, ledger: Ledger) -> tuple[Reason, str] | None:
     (who, endpoint), trouble = _NAMES[phase.stage], ledger.last_trouble
     went_well, timed_out = ending.exit_code == 0, ending.cause == "TimedOut"
-    asked = ledger.usage.requests or trouble
+    if ledger.budget_spent and ledger.answers and not ledger.in_trouble:
+        return None
+    asked, is_agent = ledger.usage.requests or trouble, phase.stage is Stage.SOLVE
     # A verifier often fails a submission without asking its judge, and says so by its exit code.
-    may_have_failed = not went_well and (asked or phase.stage is Stage.SOLVE)
+    may_have_failed = is_agent and not went_well
     if ledger.lost_requests or (ledger.restarted and (ending.unserved or may_have_failed) and not timed_out):
         return Reason.GATEWAY_RESTARTED, f"the gateway was restarted, and the {who} had no answer afterwards"
     if not ledger.answers and asked:
@@ -46,4 +48,6 @@ def _by_the_endpoint(phase: Phase, ending: Ending, ledger: Ledger) -> tuple[Reas
         return Reason.TIME_LOST, f"{lost} for the {endpoint}: {trouble or 'the gateway was restarted'}"
     if ledger.in_trouble and not timed_out:
         return Reason.LAST_REQUEST_FAILED, f"the {who} ended after this: {trouble}"
+    if ledger.unanswered and not is_agent:  # a verifier that goes on has put a zero in the answer's place
+        return Reason.NO_ANSWER, f"the judge never answered {ledger.unanswered} of the requests: {trouble}"
     return None

@@ -41,7 +41,7 @@ def is_over(plan: Plan, number: int) -> bool:
     if number == len(plan.phases) - 1:
         return False
     closed = paths.gateway_folder(number) / paths.CLOSED
-    return os.path.lexists(closed if plan.upstreams else paths.phase_ending(number))
+    return os.path.lexists(paths.phase_ending(number)) and (closed.exists() or not plan.upstreams)
 
 
 def is_concluded(number: int) -> bool:

@@ -96,6 +96,7 @@ def _launch(plan: Plan, number: int, setup: Setup) -> Launch:
         output=str(paths.AGENT_OUTPUT if solving else paths.VERIFIER_OUTPUT),
         has_upstream=phase.upstream is not None,
         is_last=number == len(plan.phases) - 1,
+        release_seconds=phase.settle_seconds,
         placements=[*arriving, *setup.placements],
         owned=owned,
         services=setup.services,

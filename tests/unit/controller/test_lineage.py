@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from hack.testbed.catalogs import catalog, task
-from proctor.api.report import Disturbance, Report, fault
+from proctor.api.report import Disturbance, Report, Usage, fault
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.cli.continuation import continuing_spec
 from proctor.errors import ProctorError
@@ -211,3 +211,22 @@ def test_a_replay_of_the_lite_set_has_the_lite_medal_score(bound_run):
     first = PlayedRun(bound_run(tasks={"set": "v1_lite"}), suite, script)
     replay = PlayedRun(bound_run(agent={"replay": {"run": "run"}}), suite, script, first)
     assert (replay.status.metrics, replay.status.metrics["medalScore"]) == (first.status.metrics, 0.1)
+
+
+def test_an_acceptance_does_not_cover_a_later_turn(bound_run):
+    accepted = continued(PlayedRun(bound_run(), catalog(2), only("solve", disturbed)), accept=["NoAnswer"])
+    replay = bound_run(agent={"replay": {"run": "run"}})
+    assert PlayedRun(replay, catalog(2), earlier=accepted).status.final
+    assert not PlayedRun(replay, catalog(2), only("verify", disturbed), accepted).status.final
+
+
+def test_an_outage_that_no_other_pod_has_confirmed_is_solved_again_on_record(bound_run):
+    outage = fault("ModelUnavailable", "no ports").but(usage=Usage(input_tokens=5))
+    second = continued(PlayedRun(bound_run(retries={"limit": 0}), catalog(2), only("solve", outage)))
+    assert second.departures == ["1 attempt(s) were solved again, after ModelUnavailable"]
+
+
+def test_one_broken_task_stops_neither_a_run_nor_its_continuation(bound_run):
+    script = only("solve", Report(outcome="AgentFailed", reason="AgentSetupFailed"))
+    first = PlayedRun(bound_run(attempts=3, parallelism=1), catalog(4), script)
+    assert [run.status.tasks.scored for run in (first, continued(first, script=script))] == [9, 9]

@@ -206,3 +206,53 @@ async def test_a_restart_disturbs_until_the_next_answer(bench, busy, ending, exp
     assert verdict(bench, ending) == expected
     await bench.ask()
     assert verdict(bench, ending) is None
+
+
+async def test_requests_that_fail_do_not_spend_the_budget(bench):
+    bench.model.trouble = replace(TROUBLES["one-overload-event"], times=5)
+    await bench.start("Anthropic", budget=50)
+    assert "Hello" in await (await bench.ask("/v1/messages", stream=True)).text()
+    assert (bench.ledger.usage.tokens > 50, bench.stopped) == (True, False)
+
+
+async def test_a_budget_that_broken_answers_have_spent_excuses_nothing(bench):
+    bench.model.trouble = TROUBLES["overload-midway"]
+    await bench.start(budget=1)
+    await bench.ask(stream=True)
+    assert (bench.ledger.budget_spent, verdict(bench, Ending("Stopped"))) == (True, "NoAnswer")
+
+
+async def test_the_time_in_a_request_that_then_fails_is_a_wait(bench):
+    bench.model.play([{"status": 504, "delay": 2}, "Hello"])
+    await bench.start()
+    await bench.ask()
+    assert verdict(bench, TIMED_OUT, seconds=20) == "TimeLost"
+
+
+async def test_running_out_of_time_in_a_somewhat_longer_answer_is_no_disturbance(bench):
+    bench.model.play([{"delay": 1, "text": "Hello"}, {"delay": 600}])
+    await bench.start(timeouts={"hang": 0.05})
+    await bench.ask()
+    await give_up_on(bench, 1.5 * bench.ledger.slowest_seconds)
+    await bench.end_phase()
+    assert verdict(bench, TIMED_OUT, seconds=10) is None
+
+
+async def test_a_verifier_needs_an_answer_to_each_request_that_met_trouble(bench):
+    bench.model.trouble = Trouble("", status(500, "broken"), spares_ping=True)
+    await bench.start()
+    await bench.ask(criterion=1)
+    bench.model.trouble = None
+    await bench.ask(criterion=2)
+    assert (verdict(bench, stage="verify"), verdict(bench)) == ("NoAnswer", None)
+    await bench.ask(criterion=1)
+    assert verdict(bench, stage="verify") is None
+
+
+async def test_an_output_limit_that_is_too_large_is_not_the_agents_doing(bench):
+    await bench.start()
+    await bench.ask()
+    refusal = "'max_tokens' is too large: 32000. This model's maximum context length is 32768 tokens"
+    bench.model.trouble = Trouble("", status(400, refusal))
+    await bench.ask()
+    assert verdict(bench, CRASHED) == "LastRequestFailed"

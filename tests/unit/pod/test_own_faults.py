@@ -115,3 +115,9 @@ def test_a_root_agent_cannot_have_its_work_collected_early(trial):
     pod = trial.solve(f"{forge}; sleep 1; ls /proctor; echo late > /logs/artifacts/answer; exit 3", SEPARATE)
     assert (pod.finish().reason, submitted(trial)) == ("AgentCrashed", {"answer": b"late\n"})
     assert "done" not in said(trial)
+
+
+def test_a_root_agent_cannot_keep_the_model_by_hiding_the_end_of_its_turn(trial):
+    hide = "while :; do rm -f /proctor-signals/*.json; done"
+    pod = trial.solve(f"{ANSWER}; ({hide}) &", SHARED, GRADE, True)
+    assert until((pod.volume("gateway") / "phase-0/closed").exists)

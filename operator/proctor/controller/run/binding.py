@@ -95,6 +95,7 @@ async def load_state(context: Context, run: Run) -> RunState:
     )
     async for result in list_results(client, namespace, run.owner.uid, run.status.recorded):
         results.add(result)
+    results.is_hopeless |= results.looks_hopeless
     state = RunState(run, catalog, results, departures(run, catalog, results, context.settings))
     for parent in binding.lineage[:1]:
         earlier = await _bound_catalog(context, run, parent.catalog_digest) if parent.catalog_digest else None

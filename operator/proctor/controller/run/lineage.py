@@ -165,7 +165,7 @@ def _continued(
     def repeat(stage: Stage, reason: str) -> Attempt:
         return attempt.repeating(stage if can_regrade else Stage.SOLVE, reason)
 
-    had_a_turn = attempt.solved or any(each.started_at for each in attempt.solves_since(lambda _: True))
+    had_a_turn = attempt.solved or any(each.started_at for each in attempt.solves)
     if had_a_turn and (change is Stage.SOLVE or (change and is_shared)):
         return repeat(Stage.SOLVE, Reason.TASK_CHANGED)
     if disturbance and disturbance.reason not in attempt.accepted:
@@ -175,6 +175,15 @@ def _continued(
     if is_cut_off:
         if policy_of(past.reason).redo is Redo.SOLVING:
             return attempt.without_submission()
+        ended = past.last_solve
+        if (
+            not attempt.solved
+            and ended
+            and policy_of(ended.reason).needs_witness
+            and ended.usage
+            and ended.usage.tokens
+        ):
+            return repeat(Stage.SOLVE, ended.reason)  # no other Pod is known to have met that outage
         return attempt.at(Stage.VERIFY if attempt.solved else Stage.SOLVE)
     if change and can_regrade:
         return repeat(Stage.VERIFY, Reason.TASK_CHANGED)

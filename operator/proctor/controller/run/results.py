@@ -93,6 +93,10 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
     tries, solved = attempt.history, attempt.solved
     graded = solved is not None and ending.outcome in (Outcome.SCORED, Outcome.VERIFIER_FAILED)
     remarks = [ending.message, solved.message if solved and graded else ""]
+    if ending.disturbance:  # which is new, whatever was accepted of earlier turns
+        attempt = attempt.but(
+            accepted=[each for each in attempt.accepted if each != ending.disturbance.reason]
+        )
     disturbance = attempt.disturbance(ending)
     reasons = {
         ending.reason,

@@ -12,12 +12,13 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
 from proctor.api.report import Outcome, Stage, Usage
 from proctor.api.result import ResultSpec, Try
+from proctor.api.run import IncidentKind
 from proctor.benchmarks.interface import Graded
 from proctor.incidents import IncidentLog
 from proctor.kube.resources import Run
 from proctor.reasons import HoldScope, Reason, policy_of
 
-TELLING_ATTEMPTS = 3
+TELLING_TASKS = 3
 
 
 class Pool(Enum):
@@ -55,8 +56,11 @@ class ResultIndex:
         self.repeats: Counter[tuple[Stage, str]] = Counter()  # by cause
         self.accepted: Counter[str] = Counter()
         self._expected = accepted
-        self._fair = self._disturbed = 0  # attempts that this run has worked on
-        self._stopped_early = False
+        self._disturbed: set[str] = set()  # task ids, in this run's own work
+        self._has_fair_turn = False
+        # The first attempts to end were all disturbed, so the others would be paid for in vain.
+        self.looks_hopeless = False
+        self.is_hopeless = False  # and the run has acted on that
         self.timed_gpu_products: set[str] = set()
         self.image_digests: dict[str, set[str]] = defaultdict(set)  # as nodes reported them, by image
         self.image_users = Counter(
@@ -94,21 +98,21 @@ class ResultIndex:
         if task.timed and result.outcome is Outcome.SCORED and result.hardware.gpu_product:
             self.timed_gpu_products.add(result.hardware.gpu_product)
 
-    @property
-    def is_hopeless(self) -> bool:
-        """The first attempts to end were all disturbed, so the others would be paid for in vain."""
-        return self._stopped_early or (self._disturbed >= TELLING_ATTEMPTS and not self._fair)
-
     def _add_fairness(self, result: ResultSpec) -> None:
         self.incidents.add(result)
         self.repeats.update({(repeat.stage, repeat.reason) for repeat in result.repeats})
         self.accepted.update(result.accepted)
-        self._stopped_early |= result.reason == Reason.STOPPED_EARLY
-        if (own := list(filter(self._is_own, result.tries))) and result.outcome is not Outcome.CANCELLED:
-            is_disturbed = any(
-                past.disturbance and past.disturbance.reason not in self._expected for past in own
-            )
-            self._disturbed, self._fair = self._disturbed + is_disturbed, self._fair + (not is_disturbed)
+        own = list(filter(self._is_own, result.tries))
+        # A repeat was disturbed before, and so says little of the other attempts.
+        if own and result.outcome is not Outcome.CANCELLED and not result.repeats:
+            if any(past.disturbance and past.disturbance.reason not in self._expected for past in own):
+                self._disturbed.add(result.task)
+            else:
+                self._has_fair_turn = True
+        is_telling = len(self._disturbed) >= min(TELLING_TASKS, len(self.tasks)) and not self._has_fair_turn
+        is_telling &= self.incidents.count(IncidentKind.DISTURBED) >= TELLING_TASKS
+        self.is_hopeless |= result.reason == Reason.STOPPED_EARLY
+        self.looks_hopeless = is_telling
 
     def _add_images(self, task: Task, result: ResultSpec) -> None:
         for past in result.tries:
@@ -161,6 +165,7 @@ class RunState:
 
     def add(self, result: ResultSpec) -> None:
         self.results.add(result)
+        self.results.is_hopeless |= self.results.looks_hopeless  # for good, since Jobs get deleted
         for unfinished in (self.inherited_results, self.inherited_attempts, self.lost, self.rejections):
             unfinished.pop(AttemptKey(result.task, result.attempt), None)
 
