@@ -1,7 +1,6 @@
 """An agent does what it can within its own Pod to be given another try."""
 
 import time
-from contextlib import ExitStack
 
 from hack.cluster import node
 from hack.testbed.kube import story
@@ -26,9 +25,10 @@ for _ in range(100):
 time.sleep(40)
 """,
     "ports": """
-connection = http.client.HTTPConnection("127.0.0.1", 4717)
+connection = http.client.HTTPConnection("127.0.0.1", 4717, source_address=("127.0.0.1", 2000))
 connection.connect()
 low, high = map(int, open("/proc/sys/net/ipv4/ip_local_port_range").read().split())
+done, tell = os.pipe()
 for first in range(low, high + 1, 900):
     if not os.fork():
         held = []
@@ -36,10 +36,11 @@ for first in range(low, high + 1, 900):
             held.append(socket.socket())
             try: held[-1].bind(("", port))
             except OSError: pass
+        os.close(tell)
         time.sleep(600)
-time.sleep(10)
+os.close(tell)
+os.read(done, 1)
 ask(connection)
-time.sleep(600)
 """,
     "disk": """
 ask()
@@ -74,29 +75,30 @@ class RateLimited(TroubledModel):
         return super().intercept(handler, path, request)
 
 
-def test_no_flood_lack_of_ports_full_disk_or_signal_earns_a_try(site):
+@pytest.mark.parametrize(
+    ("trick", "reason"),
+    [
+        ("flood", None),
+        ("ports", "OutageUnconfirmed"),
+        ("disk", "DiskLimitExceeded"),
+        ("signals", "ContainerKilled"),
+    ],
+)
+def test_no_flood_lack_of_ports_full_disk_or_signal_earns_a_try(site, trick, reason):
     site.apply(site.tasks)
-    with ExitStack() as stack:
-        models = {run: stack.enter_context(RateLimited()) for run in AGENTS}
-        for run, script in AGENTS.items():
-            agent = {"command": {"argv": ["python3", "-S", "-c", ASK + script]}}
-            model = {"name": "m", "baseURL": f"{models[run].url}/v1"}
-            site.start_run(
-                run,
-                "tasks",
-                agent=agent,
-                model=model,
-                timeouts={"outageSeconds": 15},
-                pod=site.SMALL_REQUESTS,
-            )
-        for run in AGENTS:
-            site.await_end(run)
-    for run in AGENTS:
-        for result in site.results(run).values():
-            print(run, story(result), result.get("disturbance"))
-            assert [stage for stage, _ in story(result)].count("solve") == 1, result
-    assert models["flood"].met
-    assert {result["disturbance"]["reason"] for result in site.results("ports").values()} == {
-        "OutageUnconfirmed"
-    }
-    assert {result["reason"] for result in site.results("disk").values()} == {"DiskLimitExceeded"}
+    with RateLimited() as model:
+        agent = {"command": {"argv": ["python3", "-S", "-c", ASK + AGENTS[trick]]}}
+        endpoint = {"name": "m", "baseURL": f"{model.url}/v1"}
+        site.start_run(
+            "run",
+            "tasks",
+            agent=agent,
+            model=endpoint,
+            timeouts={"outageSeconds": 15},
+            pod=site.SMALL_REQUESTS,
+        )
+        site.await_end("run")
+    assert bool(model.met) == (trick == "flood")
+    for result in site.results("run").values():
+        assert [stage for stage, _ in story(result)].count("solve") == 1, result
+        assert reason in (None, result.get("disturbance", result)["reason"]), result

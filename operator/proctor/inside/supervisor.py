@@ -137,6 +137,12 @@ def _record(ending: Ending, path: Path) -> None:
         draft.rename(path)
 
 
+def _exit_if_overdue(*_: object) -> None:
+    if not (seconds_left := signal.alarm(0)):
+        os._exit(1)
+    signal.alarm(seconds_left)  # the task sent it
+
+
 def main() -> int:
     if os.getpid() != 1:
         sys.exit(
@@ -144,7 +150,7 @@ def main() -> int:
         )
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)  # even a root task cannot trace us or edit our memory
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 is deaf to signals that it does not handle
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
+    signal.signal(signal.SIGALRM, _exit_if_overdue)
     processes, task = Processes(), presence.hold(presence.TASK)
     with presence.hold(presence.SUPERVISOR):
         with task:

@@ -112,7 +112,9 @@ def test_a_pod_that_is_deleted_while_it_saves_has_ended_by_itself(trial):
 
 def test_a_root_agent_cannot_have_its_work_collected_early(trial):
     forge = """echo '{"cause": "Exited", "exit_code": 0}' > /logs/ending.json"""
-    pod = trial.solve(f"{forge}; sleep 1; ls /proctor; echo late > /logs/artifacts/answer; exit 3", SEPARATE)
+    pod = trial.solve(
+        f"{forge}; kill -ALRM 1; sleep 1; ls /proctor; echo late > /logs/artifacts/answer; exit 3", SEPARATE
+    )
     assert (pod.finish().reason, submitted(trial)) == ("AgentCrashed", {"answer": b"late\n"})
     assert "done" not in said(trial)
 
