@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from hack.cluster import node
 from hack.testbed.kube import story
 from tests.support.trouble import TROUBLES, TroubledModel
