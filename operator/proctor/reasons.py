@@ -255,7 +255,7 @@ class Reason(StrEnum):
     AGENT_OUT_OF_MEMORY = "AgentOutOfMemory", _GRADED, "The agent ran out of the task's memory."
     TOKEN_BUDGET_SPENT = "TokenBudgetSpent", _GRADED, "The agent was stopped at `budget.tokensPerTask`."
     PROVIDER_ERRORS = "ProviderErrors", _GRADED, (
-        "Requests failed, and the work went on. If they are rate limits, lower `parallelism`.")
+        "Some requests failed. If they met rate limits, lower `parallelism`.")
     MISSING_ARTIFACT = "MissingArtifact", _GRADED, "The submission lacks a required file: a real zero."
     REPORT_LOST = "ReportLost", _GRADED, (
         "The solve Pod's end went unseen, so the verify Job looks for its work in the storage.")

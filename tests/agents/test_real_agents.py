@@ -109,12 +109,10 @@ def probe_log(site, run):
 
 @pytest.fixture(scope="module")
 def meetings(site, request):
-    chosen = [item.callspec.params for item in request.session.items if "trouble" in item.fixturenames]
+    wanted = [item.callspec.params for item in request.session.items if "trouble" in item.fixturenames]
+    chosen = dict.fromkeys((each["agent"], each["trouble"]) for each in wanted)
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        yield {
-            (each["agent"], each["trouble"]): pool.submit(meet, site, each["agent"], each["trouble"])
-            for each in chosen
-        }
+        yield {case: pool.submit(meet, site, *case) for case in chosen}
 
 
 @pytest.mark.parametrize(("agent", "trouble"), CASES)

@@ -118,7 +118,7 @@ class LedgerFile:
     def note_refusal(self, message: str, is_trouble: bool) -> None:
         """A refusal that is no trouble still explains why there never was an answer."""
         if is_trouble:
-            self.note_trouble(message)
+            self.note_trouble(self._ledger.last_trouble if self.in_trouble else message)  # which came first
         elif not (self.in_trouble or self._ledger.answers):
             self._ledger = self._ledger.but(last_trouble=message)
 
