@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from proctor.api.report import Outcome
+from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec
 from proctor.api.run import Incident, IncidentKind
 from proctor.kube.metadata import Owner
@@ -33,8 +33,8 @@ def incidents_in(result: ResultSpec) -> Iterator[tuple[IncidentKind, str, str]]:
         yield IncidentKind.DISTURBED, disturbance.reason, disturbance.message
     if result.outcome is not Outcome.SCORED and not (disturbance and disturbance.reason == result.reason):
         yield IncidentKind.UNSCORED, result.reason, result.message
-    if result.last_solve and (ending := result.agent_ending) in _AGENT_ENDINGS:
-        yield _AGENT_ENDINGS[ending], ending, result.last_solve.message
+    if (solve := result.last_try(Stage.SOLVE)) and (ending := result.agent_ending) in _AGENT_ENDINGS:
+        yield _AGENT_ENDINGS[ending], ending, solve.message
     if troubled := [usage for usage in (result.usage, result.judge_usage) if usage and usage.errors]:
         usage = sum(troubled[1:], troubled[0])
         message = (

@@ -135,14 +135,13 @@ class ResultSpec(Documented):
     inherited_from: str | None = None
     """The earlier run that did the work, or the solving part of it."""
 
-    @property
-    def last_solve(self) -> Try | None:
-        return next((past for past in reversed(self.tries) if past.stage is Stage.SOLVE), None)
+    def last_try(self, stage: Stage) -> Try | None:
+        return next((past for past in reversed(self.tries) if past.stage is stage), None)
 
     @property
     def agent_ending(self) -> str | None:
         """How the agent's last try ended, as a reason."""
-        return (solve.agent_ending or solve.reason) if (solve := self.last_solve) else None
+        return (solve.agent_ending or solve.reason) if (solve := self.last_try(Stage.SOLVE)) else None
 
     @property
     def is_disturbed(self) -> bool:

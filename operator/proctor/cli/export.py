@@ -13,7 +13,7 @@ from proctor.benchmarks.interface import ExportedRun
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_record
 from proctor.cli.cluster.stored_files import fetch
-from proctor.cli.export_folder import last_try, trial_path, write_json, write_record
+from proctor.cli.export_folder import trial_path, write_json, write_record
 from proctor.cli.masking import SecretMask
 from proctor.cli.output import counted, warn
 from proctor.cli.record import RunRecord
@@ -82,7 +82,7 @@ def _stored_files(record: RunRecord, result: ResultSpec, trial: Path, diagnostic
     for past in result.tries:
         if not past.files:
             continue
-        place = trial if past is last_try(result, past.stage) else trial / "tries" / Path(past.files).name
+        place = trial if past is result.last_try(past.stage) else trial / "tries" / Path(past.files).name
         logs = _AGENT_LOGS if past.stage is Stage.SOLVE else {}
         if diagnostics and (past.stage is Stage.VERIFY or task.shared):
             logs = logs | {"verifier": "verifier"} | {name: f"verifier/{name}" for name in kept}
@@ -149,8 +149,8 @@ def _describe_trial(
         "exception_info": failure,
         "started_at": result.tries[0].created_at.isoformat() if result.tries else None,
         "finished_at": result.tries[-1].finished_at.isoformat() if result.tries else None,
-        "agent_execution": _span(last_try(result, Stage.SOLVE)),
-        "verifier": _span(last_try(result, Stage.VERIFY)),
+        "agent_execution": _span(result.last_try(Stage.SOLVE)),
+        "verifier": _span(result.last_try(Stage.VERIFY)),
     }
     write_json(folder / trial / "config.json", config)
     write_json(folder / trial / "result.json", document)
@@ -159,7 +159,7 @@ def _describe_trial(
 
 
 def _submitting_try(result: ResultSpec) -> Try | None:
-    past = last_try(result, Stage.SOLVE)
+    past = result.last_try(Stage.SOLVE)
     return past if past and past.files and (past.submission_digest or not past.outcome) else None
 
 

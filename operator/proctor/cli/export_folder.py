@@ -8,8 +8,7 @@ import yaml
 from proctor import benchmarks
 from proctor.api.base import API_VERSION, Json
 from proctor.api.catalog import Catalog
-from proctor.api.report import Stage
-from proctor.api.result import ResultSpec, Try
+from proctor.api.result import ResultSpec
 from proctor.cli.record import RunRecord
 from proctor.errors import UserError
 from proctor.kube.resources import Run
@@ -98,7 +97,3 @@ def _provenance(record: RunRecord) -> Json:
         "agentImage": binding.agent_image,
         "taskImages": sorted({past.image_id for r in record.results for past in r.tries if past.image_id}),
     }
-
-
-def last_try(result: ResultSpec, stage: Stage) -> Try | None:
-    return next((past for past in reversed(result.tries) if past.stage is stage), None)

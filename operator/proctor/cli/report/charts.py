@@ -11,7 +11,7 @@ from proctor.agents.open_evolve.driver import settings
 from proctor.agents.open_evolve.summary import Iteration
 from proctor.api.report import Outcome, Stage
 from proctor.api.result import ResultSpec, Try
-from proctor.cli.export_folder import last_try, trial_path
+from proctor.cli.export_folder import trial_path
 from proctor.cli.finder import RunFinder, exported_at
 from proctor.cli.output import duration, number, warn
 from proctor.cli.record import RunRecord, attempt_label
@@ -78,7 +78,7 @@ def _fetch_histories(
     wanted = {
         f"{past.files}/{LOGS_FOLDER}/{_HISTORY}": trial / _HISTORY
         for result, trial in places
-        if (past := last_try(result, Stage.SOLVE)) and past.files
+        if (past := result.last_try(Stage.SOLVE)) and past.files
     }
     try:
         fetch(find.cluster, record.run, wanted, scratch)

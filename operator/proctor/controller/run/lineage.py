@@ -175,7 +175,7 @@ def _continued(
     if is_cut_off:
         if policy_of(past.reason).redo is Redo.SOLVING:
             return attempt.without_submission()
-        ended = past.last_solve
+        ended = past.last_try(Stage.SOLVE)
         if (
             not attempt.solved
             and ended

@@ -58,9 +58,7 @@ class ResultIndex:
         self._expected = accepted
         self._disturbed: set[str] = set()  # task ids, in this run's own work
         self._has_fair_turn = False
-        # The first attempts to end were all disturbed, so the others would be paid for in vain.
-        self.looks_hopeless = False
-        self.is_hopeless = False  # and the run has acted on that
+        self.is_hopeless = False  # the run has acted on `looks_hopeless`
         self.timed_gpu_products: set[str] = set()
         self.image_digests: dict[str, set[str]] = defaultdict(set)  # as nodes reported them, by image
         self.image_users = Counter(
@@ -84,6 +82,15 @@ class ResultIndex:
     @property
     def recorded(self) -> int:
         return self.outcomes.total()
+
+    @property
+    def looks_hopeless(self) -> bool:
+        """The first attempts to end were all disturbed, so the others would be paid for in vain."""
+        return (
+            not self._has_fair_turn
+            and len(self._disturbed) >= min(TELLING_TASKS, len(self.tasks))
+            and self.incidents.count(IncidentKind.DISTURBED) >= TELLING_TASKS
+        )
 
     def add(self, result: ResultSpec) -> None:
         if not self.is_open(key := AttemptKey(result.task, result.attempt)):
@@ -109,10 +116,7 @@ class ResultIndex:
                 self._disturbed.add(result.task)
             else:
                 self._has_fair_turn = True
-        is_telling = len(self._disturbed) >= min(TELLING_TASKS, len(self.tasks)) and not self._has_fair_turn
-        is_telling &= self.incidents.count(IncidentKind.DISTURBED) >= TELLING_TASKS
         self.is_hopeless |= result.reason == Reason.STOPPED_EARLY
-        self.looks_hopeless = is_telling
 
     def _add_images(self, task: Task, result: ResultSpec) -> None:
         for past in result.tries:
