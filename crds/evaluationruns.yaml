@@ -1008,7 +1008,7 @@ spec:
                 type: string
                 description: A stable name under which the runs of a recurring evaluation are charted.
               continueFrom:
-                description: An ended run whose finished work is inherited, so that only the rest is paid for.
+                description: An ended run whose finished work is inherited. This one may have more tasks or attempts.
                 properties:
                   run:
                     description: Its name.
@@ -2697,6 +2697,50 @@ spec:
                             - message
                             type: object
                           type: array
+                        tasks:
+                          description: Its selection, if this run adds tasks to it.
+                          properties:
+                            set:
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                              description: One of the benchmark's named sets. The default is the benchmark's own.
+                            ids:
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 10000
+                              minItems: 1
+                              type: array
+                              description: Exact ids of tasks in the set.
+                            include:
+                              description: Case-sensitive shell patterns on the whole id. A task stays if any of
+                                them matches.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              type: array
+                            exclude:
+                              description: Patterns of tasks to leave out.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              type: array
+                          type: object
+                        attempts:
+                          type: integer
+                          description: Its number of attempts, if this run adds some.
+                        regraded:
+                          enum:
+                          - Changed
+                          - ChangedOrJudged
+                          type: string
+                          description: The tasks that a replay grades again, if it keeps the verdicts of the others.
                       required:
                       - name
                       - uid
@@ -2725,8 +2769,10 @@ spec:
                 type: integer
                 description: The generation of the spec that this status describes.
               conditions:
-                description: Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed
+                description: 'Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed
                   how it ended.
+
+                  RecordStored then says whether the storage has a copy of the run and its results.'
                 items:
                   description: One aspect of a resource's state.
                   properties:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable
 
 from hack.bench.crowded import crowded_time
+from hack.bench.intervals import intervals
+from hack.bench.large_runs import large_runs
 from hack.bench.real_pods import real_pod_time
 from hack.bench.recording import recording
 from hack.bench.report import report
@@ -29,6 +31,8 @@ CASES = {
         scale,
         recording,
         report,
+        large_runs,
+        intervals,
     )
 }
 

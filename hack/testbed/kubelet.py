@@ -87,7 +87,13 @@ class ScriptedPod:
     def finish(self, report=SAVED, exit_code=0, reason=None, **status):
         """The main container has ended, and `collect` (or the Job's only container) gave this report."""
         said = terminated(message=report.fitted().to_json() if report else "")
-        states = {"collect": said, "task": terminated(exit_code, reason), "index": said, "probe": said}
+        states = {
+            "collect": said,
+            "task": terminated(exit_code, reason),
+            "index": said,
+            "probe": said,
+            "record": said,
+        }
         self.write("Failed" if exit_code else "Succeeded", self._prepared() | states, **status)
 
     def restart(self, name, report=None, exit_code=143, backing_off=False):
@@ -141,7 +147,7 @@ class ScriptedPod:
         return PODS.path(self.body["metadata"]["namespace"], self.name, *rest)
 
     def _prepared(self):
-        if self.role in ("index", "probe"):
+        if self.role in ("index", "probe", "record"):
             return {}
         facts = {"cpuModel": "Scripted CPU"}
         if "nvidia.com/gpu" in self.container("task")["resources"]["limits"]:
@@ -158,6 +164,7 @@ class ScriptedKubelet:
 
     def __init__(self, kube, script=succeed):
         self.script = script
+        self.record_script = lambda pod: pod.finish(Report(reason="StepDone"))
         self.index_reports = {}  # by Benchmark name
         self._kube = kube
         self._pods = {}
@@ -177,7 +184,7 @@ class ScriptedKubelet:
         return [
             pod
             for pod in list(self._pods.values())
-            if pod.role != "index"
+            if pod.role not in ("index", "record")
             and role in (None, pod.role)
             and task in (None, pod.task)
             and run in (None, pod.run)
@@ -203,6 +210,8 @@ class ScriptedKubelet:
                 pod.delete(gracePeriodSeconds=0)
         elif is_new and pod.role == "index":
             pod.finish(self.index_reports[metadata["labels"][labels.BENCHMARK]])
+        elif is_new and pod.role == "record":
+            self.record_script(pod)
         elif is_new:
             self.script(pod)
         self._pods[metadata["uid"]] = pod  # only now, so that a test's writes come after the script's

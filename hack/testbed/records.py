@@ -16,7 +16,8 @@ from hack.testbed.scripted_site import AGENT, CLAIM
 from proctor.api.report import Usage
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunStatus
-from proctor.cli.export import write_export
+from proctor.cli.export.checksums import file_digest
+from proctor.cli.export.write import write_export
 from proctor.cli.record import RunRecord
 from proctor.kube.resources import Run
 from proctor.steps.read import send
@@ -112,7 +113,7 @@ def transcript(*exchanges):
 
 
 def export(made, folder, storage=None, diagnostics=False):
-    """Exports through the reader's own tar stream. Returns what was left out."""
+    """Exports through the reader's own tar stream. Returns what was altered."""
 
     def fetch(wanted, scratch):
         stream, arrivals = io.BytesIO(), folder.with_name(f"{folder.name}-arrivals")
@@ -124,3 +125,10 @@ def export(made, folder, storage=None, diagnostics=False):
                 (arrivals / str(number)).rename(target)
 
     return write_export(made, folder, fetch, diagnostics)
+
+
+def submitted(storage, ended, files):
+    """The result, with the digest of this submission, which is now in the storage."""
+    store_files(storage, ended.tries[0], submission=files)
+    digest = file_digest(storage / ended.tries[0].files / "submission.tar")
+    return ended.but(tries=[ended.tries[0].but(submission_digest=digest), *ended.tries[1:]])

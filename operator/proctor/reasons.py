@@ -105,6 +105,8 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended", _PROGRESS
     FINAL = "Final", _PROGRESS
     CANCELLED = "Cancelled", _PROGRESS
+    STORING = "Storing", _PROGRESS
+    STORED = "Stored", _PROGRESS
     STEP_DONE = "StepDone", _PROGRESS
     AGENT_FINISHED = "AgentFinished", _WENT_WELL
     GRADED = "Graded", _WENT_WELL

@@ -16,7 +16,7 @@ from hack.testbed.kube import eventually, secret
 from hack.testbed.suites import ANSWER_IS_42, SuiteTask
 from proctor.api import labels
 from proctor.kube.client import JOBS, PODS, RUNS
-from tests.support import s3
+from tests.support import command_line, s3
 
 pytestmark = pytest.mark.xdist_group("cli")
 
@@ -55,6 +55,7 @@ def proctor(site, *arguments, **variables):
 def check_export(folder):
     assert (folder / "answer__1/artifacts/app/output/large.bin").read_bytes() == bytes(range(256)) * 50_000
     assert (folder / "answer__1/agent/output.txt").read_text() == "thinking with [masked]\n"
+    assert "and 1 submission." in command_line.proctor("verify", folder).stdout
     assert json.loads((folder / "summary.json").read_text())["mean_task_score_100"] == 100
 
 

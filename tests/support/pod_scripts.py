@@ -31,7 +31,9 @@ def submitted(trial):
 
 
 def await_pause(pod, count=1):
-    until(lambda: pod.log("task").count("paused") == count)
+    """Tests that follow an agent print nothing to the container's log."""
+    tests = pod.volume("logs") / "verifier/test-stdout.txt"
+    until(lambda: (pod.log("task") + (tests.read_text() if tests.exists() else "")).count("paused") >= count)
 
 
 def resume(pod):

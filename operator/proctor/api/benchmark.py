@@ -7,6 +7,7 @@ from pydantic import Field
 
 from proctor.api.base import Digest, Documented, enforce, rule
 from proctor.api.common import Conditions, Isolation, Judge, SecretSource, TemplateValue
+from proctor.api.controls import NamedObject
 from proctor.api.formats import Format
 from proctor.api.locations import Source, Storage
 from proctor.reasons import Reason
@@ -125,5 +126,9 @@ class BenchmarkStatus(Documented):
     """The Job whose work this status describes."""
     catalog: CatalogSummary | None = None
     """What the index Job found."""
+    step_image: str | None = None
+    """The image with which the command line lists the storage."""
+    image_pull_secrets: list[NamedObject] = []
+    """The chart's Secrets for pulling it."""
     conditions: Conditions = []
     """Ready is true once runs can start. Failed is true if indexing ended without a catalog."""

@@ -5,7 +5,7 @@ MANAGER = "proctor"
 RUN = "proctor.dev/run"  # the EvaluationRun's name
 BENCHMARK = "proctor.dev/benchmark"  # the Benchmark's name
 OWNER_UID = "proctor.dev/owner-uid"  # of that run or Benchmark
-ROLE = "proctor.dev/role"  # index, solve, verify or probe
+ROLE = "proctor.dev/role"  # index, solve, verify, probe, record or reader
 STAGE = "proctor.dev/stage"  # solve or verify, perhaps with -offline: whose network policy applies
 TASK = "proctor.dev/task"  # the task's id, made fit for a label; the annotation of this name has it exactly
 

@@ -111,7 +111,7 @@ class Source(Documented):
 
 
 class Storage(Documented):
-    """Where indexed tasks, submissions and logs are kept. Proctor never deletes from it."""
+    """Where indexed tasks, submissions and logs are kept. Only `proctor prune` deletes from it."""
 
     model_config = enforce(exactly_one_of("persistentVolumeClaim", "s3"))
 

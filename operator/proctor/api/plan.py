@@ -47,6 +47,21 @@ class ReadPlan(Model):
     submission_bytes: int | None = None  # only the start of each submission is wanted
 
 
+class RecordPlan(Model):
+    """Where a record Job puts a run's record, whose parts are mounted."""
+
+    storage: Storage
+    folder: str
+
+
+class InventoryPlan(Model):
+    """What the command line wants to know of a whole storage, once these runs' files are deleted."""
+
+    storage: Storage
+    with_sizes: bool = False
+    delete: list[str] = []  # UIDs
+
+
 class Phase(Model):
     """An agent's or a verifier's turn in the task container."""
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
@@ -118,7 +118,7 @@ class RunSpec(Documented):
     series: ObjectName | None = None
     """A stable name under which the runs of a recurring evaluation are charted."""
     continue_from: Continuation | None = None
-    """An ended run whose finished work is inherited, so that only the rest is paid for."""
+    """An ended run whose finished work is inherited. This one may have more tasks or attempts."""
 
 
 class RunPhase(StrEnum):
@@ -234,6 +234,12 @@ class Ancestor(Documented):
     """Its catalog, if that is not this run's."""
     departures: list[Departure] = []
     """The departures under which it did that work."""
+    tasks: Selection | None = None
+    """Its selection, if this run adds tasks to it."""
+    attempts: int | None = None
+    """Its number of attempts, if this run adds some."""
+    regraded: Literal["Changed", "ChangedOrJudged"] | None = None
+    """The tasks that a replay grades again, if it keeps the verdicts of the others."""
 
 
 class Binding(Documented):
@@ -266,6 +272,7 @@ class Binding(Documented):
         return spec.but(tasks=self.tasks or spec.tasks, attempts=self.attempts or spec.attempts)
 
 
+RECORD_STORED = "RecordStored"  # the type of a condition
 OWN_SUITE_NOTE = "This suite is scored over its own registry."  # and so is not a benchmark's release
 
 
@@ -331,7 +338,9 @@ class RunStatus(Documented):
     observed_generation: int | None = None
     """The generation of the spec that this status describes."""
     conditions: Conditions = []
-    """Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed how it ended."""
+    """Progressing says what the run is doing or waiting for; Finished, Succeeded and Failed how it ended.
+    RecordStored then says whether the storage has a copy of the run and its results.
+    """
 
     @property
     def recorded(self) -> int:

@@ -74,6 +74,17 @@ class Scoreboard:
     departures: list[Departure] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class TaskValues:
+    """A metric as a mean over tasks, from which its error and paired differences are worked out."""
+
+    by_task: dict[str, float]
+    bounds: tuple[float, float] | None  # of a task's value; None where tasks share no unit
+    by_attempt: dict[str, list[float]] = field(default_factory=dict)  # what each attempt alone would give
+    averaged: int | None = None  # how many of those a task's value is the mean of, if it is their mean
+    share: float = 1  # of the metric's denominator that these tasks are
+
+
 class Aggregator(Protocol):
     """`aggregate.py`, run by the operator."""
 
@@ -82,6 +93,9 @@ class Aggregator(Protocol):
 
     def stands(self, result: Graded) -> bool:
         """Whether the benchmark takes this as an attempt's result."""
+
+    def task_values(self, catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
+        """For the metrics that a table of runs shows, the foremost first. Every attempt has ended."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +141,9 @@ class Exporter(Protocol):
 
         The folder is empty unless the user asked for the verifier's logs.
         """
+
+    def place_of(self, name: str) -> str:
+        """Where in a trial `write_verdict` leaves a submitted file that was unpacked at `name`."""
 
     def write_summary(self, exported: ExportedRun, folder: Path, home: Path) -> None:
         """Adds the benchmark's own summary files to a folder of trials, which is then moved to `home`."""

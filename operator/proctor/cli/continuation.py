@@ -4,7 +4,7 @@ import itertools
 import re
 
 from proctor.api.base import API_VERSION, Json
-from proctor.api.run import RunSpec
+from proctor.api.run import RunSpec, Selection
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_run
 from proctor.cli.output import print_json
@@ -14,20 +14,34 @@ from proctor.kube.resources import Run
 from proctor.reasons import Reason
 
 _MAX_NAME = 63
+# With one of these, a GitOps tool would take the new run for its own, and prune it.
+_TRACKING_LABEL = re.compile(
+    r"^app\.kubernetes\.io/(instance|managed-by)$|(argoproj\.io|fluxcd\.io|applyset\.kubernetes\.io|k14s\.io)/"
+)
 
 
-def continue_run(cluster: Cluster, name: str, accept: list[str], dry_run: bool) -> None:
+def continue_run(
+    cluster: Cluster, name: str, accept: list[str], attempts: int | None, all_tasks: bool, dry_run: bool
+) -> None:
     acceptable = [reason.value for reason in Reason if reason.policy.acceptable]
     if wrong := [reason for reason in accept if reason not in acceptable]:
         raise UserError(f"--accept takes one of {', '.join(acceptable)}, and not {wrong[0]!r}")
     run, others = read_run(cluster, name), cluster.items(RUNS)
     if not run.status.phase.ended:
         raise UserError(f"run {name} has not ended; wait for it, or cancel it")
-    if run.status.final:
-        raise UserError(f"run {name} is final, so nothing is left to do")
+    if attempts and attempts < run.spec.attempts:
+        raise UserError(f"--attempts is the new total, and run {name} already has {run.spec.attempts}")
+    grown = continuing_spec(run, accept).but(
+        attempts=attempts or run.spec.attempts,
+        tasks=Selection(set=run.spec.tasks.set) if all_tasks else run.spec.tasks,
+    )
+    if run.status.final and (grown.attempts, grown.tasks) == (run.spec.attempts, run.spec.tasks):
+        raise UserError(f"run {name} is final, so nothing is left to do; --attempts or --all-tasks adds work")
     new_name = _free_name(name, {body["metadata"]["name"] for body in others})
-    metadata = {"name": new_name, "namespace": cluster.namespace}
-    spec = continuing_spec(run, accept).model_dump(mode="json", exclude_defaults=True)
+    metadata: Json = {"name": new_name, "namespace": cluster.namespace}
+    labels = {key: value for key, value in run.labels.items() if not _TRACKING_LABEL.search(key)}
+    metadata |= {"labels": labels} if labels else {}
+    spec = grown.model_dump(mode="json", exclude_defaults=True)
     manifest = {"apiVersion": API_VERSION, "kind": run.owner.kind, "metadata": metadata, "spec": spec}
     if dry_run:
         print_json(manifest)

@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.cli.export_folder import is_export, read_export
+from proctor.cli.export.checks import open_export
+from proctor.cli.export.folder import is_export
 from proctor.cli.record import RunRecord
 from proctor.errors import UserError
 
@@ -28,10 +29,23 @@ class RunFinder(ExitStack):
 
     def record(self, name: str) -> RunRecord:
         if export := exported_at(name):
-            return read_export(export)
+            return open_export(export)
         from proctor.cli.cluster.runs import read_record
 
         return read_record(self.cluster, name)
+
+    def names(self, given: list[str] | None, selector: str | None) -> list[str]:
+        """Those that are given, and then those with these labels."""
+        if not (given or selector):
+            raise UserError("name a run, or select some with -l")
+        if not selector:
+            return given or []
+        from proctor.cli.cluster.runs import latest_runs
+
+        named = {name.rpartition("/")[2] for name in given or () if not exported_at(name)}
+        selected = (name for name in latest_runs(self.cluster, selector) if name not in named)
+        # So that an exported folder of the same name does not take its place.
+        return [*(given or ()), *(f"evalrun/{name}" for name in selected)]
 
 
 def exported_at(name: str) -> Path | None:

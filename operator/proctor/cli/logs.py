@@ -16,7 +16,8 @@ from proctor.api.result import Try
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import attempt_pods, read_run, with_catalog
 from proctor.cli.cluster.stored_files import fetch, fetch_live_transcript
-from proctor.cli.export_folder import read_export, trial_file, trial_path
+from proctor.cli.export.checks import open_export
+from proctor.cli.export.folder import trial_file, trial_path
 from proctor.cli.masking import SecretMask
 from proctor.cli.output import printable, without_redraws
 from proctor.cli.record import RunRecord, problems
@@ -28,6 +29,7 @@ from proctor.kube.jobs import Job
 from proctor.kube.pods import Pod
 from proctor.kube.resources import Run
 from proctor.kube.results import read_result
+from proctor.specs.reader import StorageAccess
 from proctor.storage.layout import LOGS_FOLDER, OUTPUT_FILES, TRANSCRIPT_FILES
 from proctor.wording import some_of
 
@@ -63,7 +65,7 @@ class Wanted:
 
 
 def print_exported_logs(folder: Path, wanted: Wanted) -> None:
-    record = read_export(folder)
+    record = open_export(folder)
     key = wanted.key(record)
     result = record.attempts[key.task][key.attempt - 1]
     if not (result and (file := trial_file(folder, trial_path(record, result), wanted.file))):
@@ -151,7 +153,12 @@ def _print_stored(
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "file")
         if folder := next((past.files for past in reversed(own) if past.files), None):
-            fetch(cluster, record.run, {f"{folder}/{LOGS_FOLDER}/{wanted.file}": file}, Path(scratch))
+            fetch(
+                cluster,
+                StorageAccess.of_run(record.run),
+                {f"{folder}/{LOGS_FOLDER}/{wanted.file}": file},
+                Path(scratch),
+            )
         if not file.is_file():
             raise wanted.missing(key, tries)
         SecretMask(record.run).hide_in_file(file)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from proctor.cli.commands import runs, suites
+from proctor.cli.commands import evidence, runs, suites
 from proctor.cli.output import printable
 from proctor.errors import UserError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 
 app.callback()(runs.before_the_command)
 app.add_typer(runs.app)
+app.add_typer(evidence.app)
 app.add_typer(suites.app)
 
 

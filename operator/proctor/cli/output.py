@@ -47,7 +47,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    json.dump(document, sys.stdout, indent=2)
+    print()
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

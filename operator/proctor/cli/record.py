@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from proctor.api.catalog import Catalog, Task
+from proctor.api.common import secret_keys
 from proctor.api.result import ResultSpec
 from proctor.api.run import Incident, IncidentKind
 from proctor.api.selection import select
-from proctor.benchmarks.interface import Graded, Scoreboard
+from proctor.benchmarks.interface import Graded, Results, Scoreboard
 from proctor.cli.output import counted
 from proctor.errors import UserError
 from proctor.incidents import WORDS, IncidentLog, incidents_in
@@ -55,14 +56,24 @@ class RunRecord:
         numbers = range(1, self.run.spec.attempts + 1)
         return {task: [found.get((task, number)) for number in numbers] for task in self.tasks}
 
-    def rescored(self, only: Task | None = None) -> Scoreboard:
-        """By the benchmark's own rule: the whole run, or as if it had only one task."""
-        catalog = self.catalog.model_copy(update={"tasks": [only]}) if only else self.catalog
-        graded = {
-            task: [Graded.of(result) if result else None for result in self.attempts[task]]
-            for task in ([only.id] if only else self.tasks)
+    @property
+    def graded(self) -> Results:
+        return {
+            task: [Graded.of(each) if each else None for each in ended]
+            for task, ended in self.attempts.items()
         }
-        return scoreboard(self.run, catalog, graded)
+
+    def rescored(self) -> Scoreboard:
+        """From its attempts, by the benchmark's own rule."""
+        return scoreboard(self.run, self.catalog, self.graded)
+
+    @cached_property
+    def gives_secrets(self) -> bool:
+        """To its agent, or one whose work it has inherited."""
+        run = self.run
+        return bool(run.binding.lineage) or any(
+            secret_keys(run.spec.agent, run.binding.benchmark.template_values)
+        )
 
     @property
     def agent(self) -> str:

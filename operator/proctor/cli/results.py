@@ -1,5 +1,6 @@
 """`proctor results`: a run's scores and attempts. The cause of any problem comes first."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rich.text import Text
@@ -9,6 +10,8 @@ from proctor.api.result import ResultSpec
 from proctor.api.run import RunPhase, RunStatus
 from proctor.cli.output import counted, duration, money, number, print_csv, print_json, warn
 from proctor.cli.record import Problem, RunRecord, attempt_label, problems, why_not_final
+from proctor.cli.study.scores import RunScores
+from proctor.cli.study.statistics import CONFIDENCE
 from proctor.cli.terminal import Span, heading, line, show, table
 from proctor.kube.resources import Run
 
@@ -33,7 +36,10 @@ def show_results(record: RunRecord, output: str) -> None:
             mode="json", exclude={"binding", "conditions", "in_flight", "observed_generation"}
         )
         found = [problem.to_dict() for problem in problems(record.run, record.results)]
-        print_json({"run": record.name, **status, "problems": found, "results": _rows(record)})
+        errors = {name: error.to_dict() for name, error in RunScores.of(record).errors.items()}
+        print_json(
+            {"run": record.name, **status, "errors": errors, "problems": found, "results": _rows(record)}
+        )
 
 
 def warn_unless_final(record: RunRecord) -> None:
@@ -63,6 +69,8 @@ def _rows(record: RunRecord) -> list[dict[str, Any]]:
 def _view(record: RunRecord) -> list[Text]:
     run, status = record.run, record.run.status
     lines = [*title(run), *problem_lines(problems(run, record.results)), Text(), *score_lines(status)]
+    if errors := list(errors_in_words(RunScores.of(record))):
+        lines += [Text(), *map(line, errors)]
     if status.categories:
         rows = [(name, number(score)) for name, score in status.categories.items()]
         lines += [Text(), *table(["CATEGORY", "SCORE"], rows, numeric=["SCORE"])]
@@ -126,6 +134,24 @@ def score_lines(status: RunStatus) -> list[Text]:
     rows = [(name, (number(status.metrics.get(name)), "bold"), _standing(status, name)) for name in names]
     beside = [line((f"Attempts: {status.incident_summary}", "yellow"))] if status.incident_summary else []
     return [*table(["METRIC", "VALUE", "STANDING"], rows, numeric=["VALUE"]), *beside]
+
+
+def errors_in_words(run: RunScores) -> Iterator[str]:
+    for name, error in run.errors.items():
+        if not ((found := error.estimate) and found.interval):
+            yield f"{name}: no interval ({error.why_not})."
+            continue
+        low, high = found.interval
+        yield (
+            f"{name}: standard error {found.standard_error:.3g} over {counted(found.tasks, 'task')},"
+            f" {CONFIDENCE:.0%} interval {low:.4g} to {high:.4g}."
+        )
+        if spread := error.spread:
+            rerun = "" if error.of_rerun is None else f" Reruns alone give an error of {error.of_rerun:.3g}."
+            yield (
+                f"  Standard deviation: {spread.between_tasks:.3g} between tasks,"
+                f" {spread.between_reruns:.3g} between reruns of one.{rerun}"
+            )
 
 
 def metric_names(status: RunStatus) -> list[str]:

@@ -1,13 +1,17 @@
 """`proctor score` and `proctor summarize`: a benchmark's metrics for work that was graded elsewhere."""
 
+import math
 import sys
 from pathlib import Path
 
 from proctor.benchmarks.frontier_challenge import official, scoring, summary
 from proctor.benchmarks.frontier_engineering.score_table import score_table
-from proctor.cli.export_folder import is_export, read_export
+from proctor.cli.export.checks import open_export
+from proctor.cli.export.folder import is_export
 from proctor.cli.output import print_json
 from proctor.cli.record import RunRecord
+from proctor.cli.results import warn_unless_final
+from proctor.errors import UserError
 
 
 def show_score_table(scores: Path, task_set: str, podium: str | None, output: str) -> None:
@@ -25,6 +29,8 @@ def show_score_table(scores: Path, task_set: str, podium: str | None, output: st
 
 def summarize_job(job: Path, expected_total: int | None, task_ids: list[str]) -> None:
     record = _exported_run(job)
+    if record:
+        warn_unless_final(record)
     if record and record.catalog.metric_definition != scoring.METRIC_DEFINITION:
         # A run under another scoring policy is scored again by that one, from its attempts.
         for name, value in record.rescored().metrics.items():
@@ -32,7 +38,9 @@ def summarize_job(job: Path, expected_total: int | None, task_ids: list[str]) ->
         return
     if expected_total is None:
         expected_total = len(record.tasks) if record else official.TASKS
-    totals = summary.summarize(job, expected_total, task_ids)
+    totals, rows = summary.read_job(job, expected_total, task_ids)
+    if record and not task_ids:
+        _check_trials(job, record, totals.n_trials_found, totals.mean_task_score * expected_total)
     print(f"Pass Rate  {totals.pass_rate:.1%} ({totals.n_passed} of {expected_total})")
     print(f"Score      {totals.mean_task_score_100:.1f}")
     print(
@@ -43,10 +51,19 @@ def summarize_job(job: Path, expected_total: int | None, task_ids: list[str]) ->
         print("Not complete: tasks that were not graded add nothing, and still count.")
     if expected_total != official.TASKS:
         print(f"A subset or another suite: this is not the {official.TASKS}-task {official.NAME} result.")
-    print(f"Wrote {job / 'summary.json'} and {job / 'summary.csv'}")
+    if not record:  # an export has its own, under its checksums
+        summary.write_summary(job, totals, rows)
+        print(f"Wrote {job / 'summary.json'} and {job / 'summary.csv'}")
+
+
+def _check_trials(job: Path, record: RunRecord, trials: int, total: float) -> None:
+    attempt = 1 if is_export(job) else job.resolve().name.removeprefix("attempt-")
+    scores = [result.score or 0 for result in record.results if str(result.attempt) == str(attempt)]
+    if trials != len(scores) or not math.isclose(total, math.fsum(scores), abs_tol=1e-9):
+        raise UserError(f"{job} was changed after it was exported: its trials and its results.json differ")
 
 
 def _exported_run(job: Path) -> RunRecord | None:
     """Later attempts are one folder further down."""
     places = (job, job.resolve().parent) if job.resolve().name.startswith("attempt-") else (job,)
-    return next((read_export(place) for place in places if is_export(place)), None)
+    return next((open_export(place) for place in places if is_export(place)), None)

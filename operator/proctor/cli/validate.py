@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -78,8 +79,11 @@ def validate_file(file: Path) -> bool:
         print(one_line(error.message))
         return False
     ours, valid = [document for document in documents if _is_ours(document)], bool(documents)
+    identities = Counter(map(_identity, ours))
     for document in ours:
         found = mistakes_in(document)
+        if (identity := _identity(document)) and identities[identity] > 1:
+            found.append("metadata.name: another object in this file has it too; give each a name of its own")
         valid = valid and not found
         for verdict in found or ["valid"]:
             print(one_line(f"{file}: {_label(document)}: {verdict}"))
@@ -95,6 +99,13 @@ def _is_ours(document: Any) -> bool:
     if not (isinstance(document, dict) and document.get("apiVersion") and document.get("kind")):
         return True
     return "proctor" in str(document["apiVersion"]).lower() or str(document["kind"]) in MANIFESTS
+
+
+def _identity(document: Any) -> tuple[str, ...]:
+    metadata = document.get("metadata") if isinstance(document, dict) else None
+    if not (isinstance(metadata, dict) and metadata.get("name")):
+        return ()
+    return _label(document), str(metadata.get("namespace"))
 
 
 def _label(document: Any) -> str:

@@ -69,6 +69,9 @@ class Controller(ABC):
     def failing_status(self, body: Json, reason: Reason, message: str) -> RunStatus | BenchmarkStatus | None:
         """Says why passes keep failing, unless the work is done. The spec may be why, so is not read."""
 
+    async def on_deletion(self) -> None:  # noqa: B027
+        """With no finalizer, this is tried once, and only if the operator is running."""
+
     def note(self, body: Json, deleted: bool = False) -> None:
         if version_of(body) > version_of(self.body):
             self.body = body
@@ -96,6 +99,10 @@ class Controller(ABC):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), delay)
             await asyncio.sleep(_COALESCE_SECONDS)
+        try:
+            await self.on_deletion()
+        except Exception as error:  # its namespace may be going too
+            logger.warning("%s/%s was deleted, and then: %r", self.owner.namespace, self.owner.name, error)
 
     async def write_status(self, body: Json, status: RunStatus | BenchmarkStatus) -> None:
         """Writes a status that was worked out from `body`, unless nothing differs or `body` is stale."""

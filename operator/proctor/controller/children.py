@@ -38,13 +38,14 @@ class Children:
             grouped[pod.job_uid].append(pod)
         return dict(grouped)
 
-    async def create(self, manifest: Json) -> None:
+    async def create(self, manifest: Json) -> Json | None:
         name = manifest["metadata"]["name"]
         body = await self._client.create(JOBS, manifest) or await self._client.get(
             JOBS, self.owner.namespace, name
         )
         if body:
             self.note(JOBS, body)
+        return body
 
     async def delete(self, job: Job) -> None:
         await self._client.delete(JOBS, self.owner.namespace, job.name, job.uid)

@@ -59,6 +59,7 @@ TRANSCRIPTS = Path("/pod/transcripts")  # written by `gateway`, and read by `col
 SECRETS = Path("/secrets")  # <Secret name>/<key>
 STORAGE = Path("/storage")
 SOURCES = Path("/sources")
+RECORD_PARTS = Path("/record")
 
 TERMINATION_LOG = Path("/dev/termination-log")
 

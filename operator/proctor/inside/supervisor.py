@@ -63,7 +63,9 @@ class Supervisor:
 
     def _run_phase(self, number: int, launch: Launch, files: contextlib.ExitStack) -> tuple[Ending, bool]:
         """Also says whether another is to follow."""
-        output, self._pid = Output(sys.stdout.buffer), None
+        # Whoever follows an agent's log must not be shown the answers by the tests that come after it.
+        log = [] if launch.is_verifier and number else [sys.stdout.buffer]
+        output, self._pid = Output(*log), None
         try:
             for folder in launch.emptied:
                 clear(Path(folder), keep_folder=True)
@@ -72,7 +74,7 @@ class Supervisor:
                 output = Output(sys.stdout.buffer, files.enter_context(paths.AGENT_OUTPUT.open("xb")))
             files.callback(output.close)
             self._processes.record_in(output)
-            ending = self._execute(number, launch, files)
+            ending = self._execute(number, launch, files, Output(*log))
         except (SetupError, OSError, LookupError, ValueError, RecursionError) as error:
             ending = Ending("NotStarted", message=str(error), setup_failed=isinstance(error, SetupError))
         if self._processes.terminated and self._pid is None:
@@ -101,7 +103,7 @@ class Supervisor:
             output.write(f"proctor: {line}\n".encode(errors="replace"))
         return ending, goes_on
 
-    def _execute(self, number: int, launch: Launch, files: contextlib.ExitStack) -> Ending:
+    def _execute(self, number: int, launch: Launch, files: contextlib.ExitStack, log: Output) -> Ending:
         processes, gateway, port = self._processes, paths.gateway_folder(number), None
         files.callback(processes.on_tick.clear)
         self._await_sidecar(paths.COLLECTING)
@@ -118,7 +120,7 @@ class Supervisor:
             account, descriptor = self._container.image.account(launch.command.user), None
             if launch.is_verifier:
                 clear(paths.VERIFIER_OUTPUT)
-                file = OutputFile(paths.VERIFIER_OUTPUT, account, Output(sys.stdout.buffer))
+                file = OutputFile(paths.VERIFIER_OUTPUT, account, log)
                 files.callback(file.close)
                 processes.on_tick.append(file.follow)
                 descriptor = file.descriptor

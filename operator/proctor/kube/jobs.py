@@ -17,6 +17,7 @@ class Job:
     created_at: datetime
     version: int = field(default=0, compare=False)
     generation: int = 1
+    role: str = ""
     attempt: Attempt | None = None
     hold: Hold | None = None
     suspended: bool = False
@@ -41,6 +42,7 @@ class Job:
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             version=version_of(body),
             generation=metadata["generation"],
+            role=role,
             attempt=Attempt.model_validate_json(note) if role in (Stage.SOLVE, Stage.VERIFY) else None,
             hold=Hold.model_validate_json(note) if role == "probe" else None,
             suspended=body["spec"].get("suspend", False),

@@ -25,6 +25,10 @@ def probe_name(run: Owner, hold: Hold) -> str:
     return _name(f"{run.name[:40]}-probe", [run.uid, hold.job])
 
 
+def record_name(run: Owner, record: bytes) -> str:
+    return _name(f"{run.name[:40]}-record", [run.uid, hashlib.sha256(record).hexdigest()])
+
+
 def index_job_name(benchmark: Benchmark) -> str:
     owner = benchmark.owner
     return _name(f"{owner.name[:40]}-index", [owner.uid, benchmark.generation, benchmark.reindex])

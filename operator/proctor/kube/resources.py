@@ -1,9 +1,9 @@
 """Proctor's own resources, parsed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from proctor.api import labels
-from proctor.api.base import Json
+from proctor.api.base import API_VERSION, Json
 from proctor.api.benchmark import BenchmarkSpec, BenchmarkStatus
 from proctor.api.common import Pricing
 from proctor.api.report import Spend
@@ -36,12 +36,21 @@ class Run:
     generation: int
     spec: RunSpec  # once it is bound, with the tasks and attempts that a replay has taken over
     status: RunStatus
+    labels: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, body: Json) -> "Run":
         spec, status = RunSpec.model_validate(body["spec"]), RunStatus.model_validate(body.get("status", {}))
         spec = status.binding.resolve(spec) if status.binding else spec
-        return cls(Owner.of(body), body["metadata"]["generation"], spec, status)
+        metadata = body["metadata"]
+        return cls(Owner.of(body), metadata["generation"], spec, status, metadata.get("labels", {}))
+
+    def to_dict(self) -> Json:
+        owner = self.owner
+        metadata: Json = {"name": owner.name, "namespace": owner.namespace, "uid": owner.uid}
+        metadata |= {"generation": self.generation} | ({"labels": self.labels} if self.labels else {})
+        parts = {"metadata": metadata, "spec": self.spec.to_dict(), "status": self.status.to_dict()}
+        return {"apiVersion": API_VERSION, "kind": owner.kind} | parts
 
     @property
     def pricing(self) -> tuple[Pricing | None, Pricing | None]:

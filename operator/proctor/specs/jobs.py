@@ -20,8 +20,9 @@ from proctor.specs.placement import cpu_placement, placement
 from proctor.specs.plan import plan_of
 from proctor.specs.pod import PodBuilder
 from proctor.specs.task_pod import task_pod
+from proctor.storage.layout import run_folder
 
-_PROBE_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
+SMALL_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 _INDEX_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
 _STAY_PUT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 # Amazon's webhook gives the Pod's cloud identity to every container that is not named in this annotation.
@@ -45,7 +46,7 @@ def task_job(
     others = ",".join(name for name in containers if name not in ("stage", "collect"))
     annotations = spec.pod.annotations | {_WITHOUT_IDENTITY: others, labels.TASK: task.id}
     name = names.job_name(run.owner, attempt)
-    job = _job(run.owner, name, spec.pod.labels | own_labels, plan, pod_spec, annotations)
+    job = job_of(run.owner, name, spec.pod.labels | own_labels, plan, pod_spec, annotations)
     job["metadata"]["annotations"] = {
         labels.ATTEMPT: attempt.to_json(),
         labels.TASK: task.id,
@@ -64,16 +65,16 @@ def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings
     """It has the keys of the Job that failed, and is under the same network policy."""
     stage = Stage.VERIFY if hold.reason in JUDGE_FAULTS else hold.stage  # a solve Job may also grade
     upstream, pod = effective_settings.upstream(run, catalog, stage), PodBuilder(settings.step_image)
-    storage, folder = run.binding.benchmark.storage, f"runs/{run.owner.uid}"
+    storage, folder = run.binding.benchmark.storage, run_folder(run.owner.uid)
     plan = ProbePlan(storage=storage, folder=folder, room_bytes=hold.unstored_bytes, upstream=upstream)
     mounts = [
         *pod.storage(plan.storage, [plan.folder], read_only=False),
         *pod.secrets("probe", plan.storage, upstream),
     ]
-    pod_spec = pod.spec(pod.step("probe", mounts, _PROBE_RESOURCES)) | cpu_placement(run, settings)
+    pod_spec = pod.spec(pod.step("probe", mounts, SMALL_RESOURCES)) | cpu_placement(run, settings)
     probe_labels = run.spec.pod.labels | {labels.ROLE: "probe", labels.STAGE: stage}
     name = names.probe_name(run.owner, hold)
-    job = _job(run.owner, name, probe_labels, plan, pod_spec, run.spec.pod.annotations)
+    job = job_of(run.owner, name, probe_labels, plan, pod_spec, run.spec.pod.annotations)
     job["metadata"]["annotations"] = {labels.ATTEMPT: hold.to_json()}
     # Here a replaced Pod is no hidden try, and one that is left on a dead node would hold the run for ever.
     job["spec"] |= {"backoffLimit": 1000, "podReplacementPolicy": "TerminatingOrFailed"}
@@ -96,10 +97,12 @@ def index_job(benchmark: Benchmark, settings: OperatorSettings) -> Json:
     buckets = [spec.storage.s3, *(source.s3 for source in spec.sources.values())]
     if account := next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None):
         pod_spec["serviceAccountName"] = account
-    return _job(benchmark.owner, names.index_job_name(benchmark), {labels.ROLE: "index"}, spec, pod_spec, {})
+    return job_of(
+        benchmark.owner, names.index_job_name(benchmark), {labels.ROLE: "index"}, spec, pod_spec, {}
+    )
 
 
-def _job(
+def job_of(
     owner: Owner, name: str, own_labels: dict[str, str], plan: Model, pod_spec: Json, pod_annotations: Json
 ) -> Json:
     metadata = owner.child_metadata(name, own_labels)

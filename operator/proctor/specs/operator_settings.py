@@ -2,6 +2,7 @@
 
 from proctor.api.agent import AgentKind
 from proctor.api.base import Json, Model
+from proctor.api.controls import NamedObject
 
 SETTINGS_VARIABLE = "PROCTOR_SETTINGS"
 
@@ -25,3 +26,7 @@ class OperatorSettings(Model):
     port: int
     max_task_series: int
     gpu: GpuConventions
+
+    @property
+    def pull_secrets(self) -> list[NamedObject]:
+        return [NamedObject(**secret) for secret in self.image_pull_secrets]

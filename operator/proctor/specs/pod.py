@@ -68,6 +68,10 @@ class PodBuilder:
         source = {"configMap": {"name": name, "defaultMode": 0o755}}
         return self._mount(volume_name("config-map", name), source, path, True)
 
+    def config_maps(self, names: list[str], path: Path) -> Json:
+        source = {"projected": {"sources": [{"configMap": {"name": name}} for name in names]}}
+        return self._mount("config-maps", source, path, True)
+
     def claim(self, claim_name: str, path: Path, sub_path: str = "", *, read_only: bool) -> Json:
         source = {"persistentVolumeClaim": {"claimName": claim_name}}
         return self._mount(volume_name("claim", claim_name), source, path, read_only, sub_path)

@@ -1,33 +1,71 @@
-"""The short-lived Pod through which the command line reads a run's stored files."""
+"""The short-lived Pod through which the command line reads, lists and deletes stored files."""
 
 import posixpath
 import secrets
 from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.kube.resources import Run
+from proctor.api.controls import NamedObject, PodOverrides
+from proctor.api.locations import Storage
+from proctor.errors import UserError
+from proctor.kube.metadata import Owner
+from proctor.kube.resources import Benchmark, Run
 from proctor.specs.pod import NO_GPU, PodBuilder
+from proctor.storage.layout import RECORD_FILE
 
 READER = "reader"
 _LIFE_SECONDS = 4 * 3600  # ends a Pod whose command line was killed outright
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 
 
-def reader_pod(run: Run, paths: list[str]) -> Json:
-    storage, wishes, pod = run.binding.benchmark.storage, run.spec.pod, PodBuilder(run.binding.step_image)
-    mounts = [*pod.storage(storage, _folders_to_mount(paths), read_only=True), *pod.secrets(READER, storage)]
-    pull_secrets = [*run.binding.image_pull_secrets, *wishes.image_pull_secrets]
+@dataclass(frozen=True)
+class StorageAccess:
+    """A storage, and what a Pod needs to get at it."""
+
+    owner: Owner
+    storage: Storage
+    image: str
+    pull_secrets: list[NamedObject]
+    wishes: PodOverrides
+
+    @classmethod
+    def of_run(cls, run: Run) -> "StorageAccess":
+        binding = run.binding
+        return cls(
+            run.owner, binding.benchmark.storage, binding.step_image, binding.image_pull_secrets, run.spec.pod
+        )
+
+    @classmethod
+    def of_benchmark(cls, benchmark: Benchmark) -> "StorageAccess":
+        owner, status = benchmark.owner, benchmark.status
+        if not status.step_image:
+            raise UserError(f"the operator has not seen Benchmark {owner.name}; try `proctor doctor`")
+        return cls(
+            owner, benchmark.spec.storage, status.step_image, status.image_pull_secrets, PodOverrides()
+        )
+
+
+def reader_pod(access: StorageAccess, folders: list[str], writable: Collection[str] = ()) -> Json:
+    storage, wishes, pod = access.storage, access.wishes, PodBuilder(access.image)
+    mounts = [
+        *pod.storage(storage, [folder for folder in folders if folder not in writable], read_only=True),
+        *pod.storage(storage, writable, read_only=False),
+        *pod.secrets(READER, storage),
+    ]
+    pull_secrets = [*access.pull_secrets, *wishes.image_pull_secrets]
     idle = {"command": ["sleep", str(_LIFE_SECONDS)], "env": [NO_GPU]}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
             "name": f"proctor-{READER}-{secrets.token_hex(5)}",
-            "namespace": run.owner.namespace,
+            "namespace": access.owner.namespace,
             "labels": wishes.labels | {labels.ROLE: READER},
             "annotations": wishes.annotations,
-            "ownerReferences": [run.owner.reference],
+            "ownerReferences": [access.owner.reference],
         },
         "spec": {
             **pod.spec(pod.step(READER, mounts, _RESOURCES) | idle),
@@ -41,9 +79,9 @@ def reader_pod(run: Run, paths: list[str]) -> Json:
     }
 
 
-def _folders_to_mount(paths: list[str]) -> list[str]:
+def folders_to_mount(paths: list[str]) -> list[str]:
     """Within each run's folder, the least that holds the attempts asked for."""
     attempts = defaultdict(list)
     for parts in (path.split("/") for path in paths):
-        attempts[parts[1]].append("/".join(parts[:4]))
+        attempts[parts[1]].append("/".join(parts[:2] if parts[-1] == RECORD_FILE else parts[:4]))
     return [posixpath.commonpath(folders) for folders in attempts.values()]

@@ -1,8 +1,10 @@
 """What `collect` makes of a phase that has ended."""
 
+import filecmp
 import json
 import shutil
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -15,6 +17,7 @@ from proctor.api.report import Disturbance, Outcome, Report, Stage
 from proctor.benchmarks.pod_interface import PodFolders
 from proctor.errors import ProctorError
 from proctor.inside import paths
+from proctor.inside.files import clear
 from proctor.inside.launch import Ending
 from proctor.reasons import Reason
 from proctor.steps import submissions
@@ -31,6 +34,7 @@ _ESSENTIAL_LOGS = [
     *("verifier/reward.txt", "verifier/reward.json"),
 ]
 
+_WRITTEN_BY_TESTS = "other-logs"
 _CUT_OFF = "the task's container was ended before the tests could run in it"
 _OUTAGES = {
     (Stage.SOLVE, "KeyRejected"): Reason.MODEL_KEY_REJECTED,
@@ -60,17 +64,35 @@ def secrets_mask(plan: Plan) -> Mask:
     return mask
 
 
-def copy_logs(plan: Plan, pod: PodFolders, ending: Ending) -> str:
-    """Returns a note on what is left out."""
-    shutil.rmtree(pod.logs, ignore_errors=True)
-    limits = log_limits(plan)
-    losses = copy_what_fits(paths.LOGS, pod.logs, limits, MAX_LOG_FILE_BYTES, _ESSENTIAL_LOGS)
-    secrets_mask(plan).hide_in_files(pod.logs)
+def copy_logs(plan: Plan, pod: PodFolders, ending: Ending, after_agent: bool = False) -> str:
+    """Returns a note on what is left out. `after_agent` is for a verifier in the agent's container."""
+    target = pod.logs.with_name(f".{pod.logs.name}.after-tests") if after_agent else pod.logs
+    shutil.rmtree(target, ignore_errors=True)
+    losses = copy_what_fits(paths.LOGS, target, log_limits(plan), MAX_LOG_FILE_BYTES, _ESSENTIAL_LOGS)
+    secrets_mask(plan).hide_in_files(target)
+    if after_agent:
+        _add_verifiers_logs(target, pod.logs)
     (pod.logs / paths.ENDING.name).write_text(json.dumps(ending._asdict()))
     for loss in losses[:20]:
         print(f"not stored from {paths.LOGS}: {loss}")
     # Without names, since a verifier's can reveal answers.
     return f"some of {paths.LOGS} was not kept, for its size or its kind" if losses else ""
+
+
+def _add_verifiers_logs(later: Path, logs: Path) -> None:
+    """Whatever was written since the agent ended may hold answers, and so counts as the verifier's."""
+    clear(logs / "verifier")
+    (logs / "verifier").mkdir(parents=True)
+    for file in [file for file in later.rglob("*") if file.is_file()]:
+        name = file.relative_to(later)
+        if name.parts[0] != "verifier":
+            if (logs / name).is_file() and filecmp.cmp(file, logs / name, shallow=False):
+                continue
+            name = Path("verifier", _WRITTEN_BY_TESTS, name)
+        with suppress(FileExistsError, NotADirectoryError):  # the tests have a file of that name
+            (logs / name).parent.mkdir(parents=True, exist_ok=True)
+            file.rename(logs / name)
+    shutil.rmtree(later)
 
 
 def report_on(
@@ -79,7 +101,7 @@ def report_on(
     """`cut_off` says that the container ended although another phase was to follow."""
     phase, note = plan.phases[number], ""
     try:
-        note = copy_logs(plan, pod, ending)
+        note = copy_logs(plan, pod, ending, after_agent=phase.stage is not plan.stage)
         if ending.cause == "NotStarted":
             report = Report(outcome=phase.stage.failure, reason=Reason.NOT_STARTED, message=ending.message)
         elif cut_off:

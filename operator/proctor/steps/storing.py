@@ -13,7 +13,7 @@ from proctor.errors import ProctorError
 from proctor.inside import paths, presence
 from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.steps import phases, submissions
-from proctor.steps.phase_report import MAX_LOG_FILE_BYTES
+from proctor.steps.phase_report import MAX_LOG_FILE_BYTES, secrets_mask
 from proctor.steps.termination import tell
 from proctor.storage.layout import LOGS_FOLDER, REPORT_FILE, try_folder
 from proctor.storage.store import Store
@@ -73,6 +73,7 @@ def _store_patiently(plan: Plan, report: Report, entries: list[Entry] | None) ->
 def _store(plan: Plan, report: Report, entries: list[Entry] | None, needs_logs: bool) -> Report:
     storage, folder = Store.in_pod(plan.storage), _folder(plan)
     if entries is not None:
+        submissions.save_masked(entries, secrets_mask(plan), folder, storage)
         report = report.but(digest=submissions.save(entries, folder, storage))
     try:
         storage.upload(KEPT_LOGS, f"{folder}/{LOGS_FOLDER}")

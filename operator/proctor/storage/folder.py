@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from proctor.inside.files import clear
+
 _DRAFT = ".proctor-draft-"
 
 
@@ -36,3 +38,12 @@ class Folder:
         folder = self._root / path
         files = (file for file in folder.rglob("*") if file.is_file() and not file.name.startswith(_DRAFT))
         return sorted(str(file.relative_to(folder)) for file in files)
+
+    def children(self, path: str) -> list[str]:
+        return sorted(child.name for child in (self._root / path).glob("*"))
+
+    def size(self, path: str) -> int:
+        return sum(file.lstat().st_size for file in (self._root / path).rglob("*") if not file.is_dir())
+
+    def delete(self, path: str) -> None:
+        clear(self._root / path)

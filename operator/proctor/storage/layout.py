@@ -9,6 +9,7 @@ from proctor.api.report import Stage
 from proctor.inside import paths
 
 SUBMISSION_FILE = "submission.tar"
+MASKED_FILES = "masked.tar"  # beside it: masked copies of those of its files that hold a Secret's value
 LOGS_FOLDER = "logs"
 STEPS_FOLDER = "steps"  # within it, with a folder for each
 # Also within it, and under the same names in an exported trial:
@@ -19,6 +20,10 @@ OUTPUT_FILES = {
     Stage.VERIFY: str(paths.VERIFIER_OUTPUT.relative_to(paths.LOGS)),
 }
 REPORT_FILE = "report.json"  # written last: a try's folder is whole if it has this
+
+
+RUNS_FOLDER = "runs"
+RECORD_FILE = "record.jsonl.gz"  # in a run's folder; see `proctor.api.stored_record`
 
 
 class Area(StrEnum):
@@ -33,7 +38,7 @@ def stored_folders(folder: Path) -> list[Path]:
     """The parts of a Benchmark's storage, if one is in this folder. They are never part of a source."""
     blobs = [path.name for path in (folder / Area.INPUTS).glob("[!.]*")]
     if blobs and all(re.fullmatch("[0-9a-f]{64}", name) for name in blobs):
-        return [folder / name for name in (*Area, "runs")]
+        return [folder / name for name in (*Area, RUNS_FOLDER)]
     return []
 
 
@@ -41,8 +46,17 @@ def blob_path(area: Area, digest: str) -> str:
     return f"{area}/{digest.removeprefix('sha256:')}"
 
 
+def is_run_uid(name: str) -> bool:
+    """Anything else in the folder of runs is somebody else's."""
+    return bool(re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name))
+
+
+def run_folder(run_uid: str) -> str:
+    return f"{RUNS_FOLDER}/{run_uid}"
+
+
 def attempt_folder(run_uid: str, task_id: str, attempt: int) -> str:
-    return f"runs/{run_uid}/{file_name(task_id)}/attempt-{attempt}"
+    return f"{run_folder(run_uid)}/{file_name(task_id)}/attempt-{attempt}"
 
 
 def try_folder(attempt: str, stage: Stage, number: int, job_uid: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Container
 from pathlib import Path
 from urllib.parse import quote
 
@@ -45,15 +46,30 @@ class Mask:
     def text(self, text: str) -> str:
         return self.error(text.encode(errors="replace")).decode()
 
-    def hide_in_files(self, folder: Path) -> None:
-        for file in list(folder.rglob("*")) if self._spellings else ():
-            if file.is_file() and not file.is_symlink():
-                self.hide_in_file(file)
+    def is_in(self, file: Path) -> bool:
+        spellings = [spelling for spelling in self._spellings if len(spelling) >= SHORTEST_IN_FILES]
+        if not spellings:
+            return False
+        with file.open("rb") as source:
+            data = b""
+            while chunk := source.read(_CHUNK):
+                data = data[-len(spellings[0]) :] + chunk
+                if any(spelling in data for spelling in spellings):
+                    return True
+        return False
 
-    def hide_in_file(self, file: Path) -> None:
-        if not self._spellings:
-            return
-        overlap, rest = max(len(self._spellings[0]), 1), b""
+    def hide_in_files(self, folder: Path, skip: Container[str] = ()) -> list[Path]:
+        """Returns the files that it has changed. `skip` has paths from the folder."""
+        found = sorted(folder.rglob("*")) if self._spellings else ()
+        files = (file for file in found if file.is_file() and not file.is_symlink())
+        return [
+            file for file in files if str(file.relative_to(folder)) not in skip and self.hide_in_file(file)
+        ]
+
+    def hide_in_file(self, file: Path) -> bool:
+        if not self.is_in(file):
+            return False
+        overlap, rest = len(self._spellings[0]), b""
         with replacing(file) as partial, file.open("rb") as source, partial.open("wb") as target:
             while chunk := source.read(_CHUNK):
                 data = self._hide(rest + chunk, SHORTEST_IN_FILES)
@@ -61,6 +77,7 @@ class Mask:
                 rest = data[-overlap:]
             target.write(rest)
             shutil.copymode(file, partial)
+        return True
 
     def _hide(self, data: bytes, shortest: int) -> bytes:
         for spelling in self._spellings:

@@ -108,6 +108,28 @@ class Bucket:
         # Consoles and some tools store an empty object for each folder.
         return [key.removeprefix(folder) for key in keys if key.startswith(folder) and not key.endswith("/")]
 
+    def children(self, path: str) -> list[str]:
+        folder = f"{self._root / path}/"
+        with self._explained(), suppress(FileNotFoundError):
+            keys: list[str] = self._filesystem.ls(folder)
+            return sorted(
+                {key.removeprefix(folder).rstrip("/") for key in keys if key.startswith(folder)} - {""}
+            )
+        return []
+
+    def size(self, path: str) -> int:
+        with self._explained():
+            return sum(
+                each["size"] for each in self._filesystem.find(f"{self._root / path}/", detail=True).values()
+            )
+
+    def delete(self, path: str) -> None:
+        """Key by key: s3fs reads a name as a pattern, and is silent about what a bulk deletion leaves."""
+        with self._explained():
+            for key in self._filesystem.find(str(self._root / path)):
+                bucket, _, name = key.partition("/")
+                self._filesystem.call_s3("delete_object", Bucket=bucket, Key=name)
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:

@@ -39,6 +39,14 @@ class Files(Protocol):
 
     def names_below(self, path: str) -> list[str]: ...
 
+    def children(self, path: str) -> list[str]: ...
+
+    def size(self, path: str) -> int:
+        """Of all that is in a folder."""
+
+    def delete(self, path: str) -> None:
+        """A file, or a folder with all that is in it."""
+
 
 class Store:
     def __init__(self, files: Files) -> None:
@@ -103,6 +111,15 @@ class Store:
 
     def names_below(self, path: str) -> list[str]:
         return self._files.names_below(path)
+
+    def children(self, path: str) -> list[str]:
+        return self._files.children(path)
+
+    def size(self, path: str) -> int:
+        return self._files.size(path)
+
+    def delete(self, path: str) -> None:
+        self._files.delete(path)
 
     def upload(self, folder: Path, path: str) -> None:
         names = [str(file.relative_to(folder)) for file in sorted(folder.rglob("*")) if file.is_file()]

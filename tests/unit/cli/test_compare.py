@@ -1,11 +1,16 @@
 import json
+from dataclasses import replace
 
 import pytest
+from scipy import stats
 
 from hack.testbed import catalogs
 from hack.testbed.records import export, record, result
-from proctor.cli.compare import against_first, t_quantile
-from proctor.cli.export_folder import read_export
+from proctor.api.run import Ancestor
+from proctor.benchmarks.frontier_engineering import tables
+from proctor.cli.export.folder import read_export
+from proctor.cli.study import compare
+from proctor.cli.study.scores import by_label
 from tests.support.command_line import proctor
 
 
@@ -17,14 +22,11 @@ def scored(name, scores, **more):
     return record(results, name=name, **more)
 
 
-@pytest.mark.parametrize(
-    ("freedom", "tabled"), [(1, 12.706), (2, 4.303), (3, 3.182), (10, 2.228), (120, 1.980)]
-)
-def test_the_quantile_is_that_of_the_tables(freedom, tabled):
-    assert t_quantile(freedom) == pytest.approx(tabled, abs=5e-4)
+def against_first(records):
+    return compare.against_first(by_label(records))
 
 
-def test_the_interval_is_that_of_students_paired_sleep_data(tmp_path):
+def test_differences_are_paired_by_task(tmp_path):
     gains = [1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4]
     before = [0.05 * n for n in range(10)]
     export(scored("old", before), tmp_path / "old")
@@ -33,21 +35,25 @@ def test_the_interval_is_that_of_students_paired_sleep_data(tmp_path):
     )
     document = json.loads(proctor("compare", tmp_path / "old", tmp_path / "new", "-o", "json").stdout)
     (pair,) = document["comparisons"]
-    assert (pair["mean"], *pair["interval"]) == pytest.approx((1.58, 0.7001, 2.4599), abs=1e-4)
+    assert (pair["mean"], pair["metrics"]["score"]["standardError"]) == pytest.approx(
+        (1.58, stats.sem(gains))
+    )
+    assert pair["signTestP"] == pytest.approx(stats.binomtest(9, 9).pvalue)
     assert pair["mean"] == pytest.approx(
         document["metrics"]["new"]["score"] - document["metrics"]["old"]["score"]
     )
     assert pair["warnings"] == []
     printed = proctor("compare", tmp_path / "old", tmp_path / "new").stdout
-    assert "(9 higher, 1 equal, 0 lower)" in printed
-    assert "excludes zero" in printed
+    assert "9 higher, 1 equal, 0 lower (sign test, p = 0.0039)" in printed
+    assert "score: +1.58 on average over 10 tasks. The 95% interval" in printed
     table = proctor("compare", tmp_path / "old", tmp_path / "old", "-o", "csv").stdout
     assert table.startswith("task,old#1 score,old#2 score,old#2 change\nt0,0.0,0.0,0.0\n")
 
 
 def test_a_task_without_a_score_is_left_out_and_not_taken_for_a_zero():
     (pair,) = against_first([scored("old", [0.5, 1.0]), scored("new", [0.75, None])])
-    assert (pair.differences, pair.interval) == ({"t0": 25}, None)
+    assert (pair.differences, pair.metrics["score"].interval) == ({"t0": 25}, None)
+    assert "too few for an interval" in next(pair.findings)
     assert pair.warnings[1:] == ["left out, for lack of a score in both runs: t1"]
 
 
@@ -101,3 +107,41 @@ def test_catalogs_are_compared_by_the_content_of_the_shared_tasks_and_not_by_dig
     assert warnings(run(workdir="/other")) == ["the catalogs differ: task t0 changed between the runs"]
     export(run(), tmp_path / "out")  # which leaves the details out
     assert warnings(read_export(tmp_path / "out")) == []
+
+
+def test_a_difference_stays_within_what_the_metric_allows():
+    (pair,) = against_first([scored("old", [0.0] * 4 + [1.0]), scored("new", [1.0] * 4 + [0.0])])
+    low, high = pair.metrics["score"].interval
+    assert -100 < low < 0 < 60 < high < 100  # Student's t reaches 171
+
+
+def test_tasks_with_no_common_unit_are_compared_by_medals_ranks_and_wins():
+    tasks = [task for task in tables.thresholds("2026-04") if task in tables.reference_scores()][:8]
+    suite = catalogs.catalog(tasks, format="FrontierEngineering", details={"podium": "2026-04"})
+    best = {
+        task: max(tables.thresholds("2026-04")[task]["gold"], *tables.reference_scores()[task]) + 1
+        for task in tasks
+    }
+    runs = [
+        record([result(task, best.get(task) if wins else -1e18) for task in tasks], suite) for wins in (0, 1)
+    ]
+    (pair,) = against_first(runs)
+    assert {name: each.mean for name, each in pair.metrics.items()} == {"medalScore": 1, "averageRank": -11}
+    assert (pair.wins, pair.to_dict()["mean"], pair.to_dict()["interval"]) == (8, None, None)
+    assert "share no unit" in list(pair.findings)[-1]
+
+
+def test_runs_that_differ_only_in_whose_work_they_replay_are_like_for_like():
+    def replay(of, seconds=60):
+        departures = [
+            {"type": "Replay", "message": f"the submissions of {of} are graded again"},
+            {"type": "Limits", "message": f"in {of}: the agent has {seconds} s"},
+        ]
+        made = scored(f"{of}-again", [0.5], departures=departures)
+        status = made.run.status.but(binding=made.run.binding.but(lineage=[Ancestor(name=of, uid=of)]))
+        return replace(made, run=replace(made.run, status=status))
+
+    assert against_first([replay("a"), replay("b")])[0].warnings == []
+    assert (
+        "only in b-again: in b: the agent has 9 s" in against_first([replay("a"), replay("b", 9)])[0].warnings
+    )

@@ -10,9 +10,9 @@ from hack.testbed import catalogs
 from hack.testbed.records import UID, export, record, result, store_files
 from proctor.api.controls import NamedObject
 from proctor.api.report import Report
-from proctor.cli.export_folder import read_export
+from proctor.cli.export.folder import read_export
 from proctor.errors import UserError
-from proctor.specs.reader import reader_pod
+from proctor.specs.reader import StorageAccess, folders_to_mount, reader_pod
 from proctor.steps.read import send
 from proctor.storage.archives import unpack
 from proctor.storage.store import Store
@@ -92,7 +92,7 @@ def test_files_come_from_each_trys_own_folder_and_diagnostics_only_on_request(tm
     store_files(
         tmp_path, inherited.tries[1], {"verifier/why": "the answer", "verifier/reward.json": FULL_MARKS}
     )
-    assert export(record([inherited]), tmp_path / "out", tmp_path) == []
+    assert export(record([inherited]), tmp_path / "out", tmp_path).left_out == []
     assert (tmp_path / "out/a__1/artifacts/app/output/plots/fit.png").read_bytes() == binary
     assert (tmp_path / "out/a__1/agent/output.txt").read_text() == "thinking"
     assert b"the answer" not in everything_in(tmp_path / "out")
@@ -165,7 +165,7 @@ def test_a_lost_or_changed_submission_is_named(tmp_path):
     lost, changed = result("lost", 1.0), result("changed", 1.0)
     changed.tries[0] = changed.tries[0].model_copy(update={"submission_digest": "sha256:0"})
     store_files(tmp_path, changed.tries[0], submission={"answer": b"42"})
-    losses = export(record([lost, changed]), tmp_path / "out", tmp_path)
+    losses = export(record([lost, changed]), tmp_path / "out", tmp_path).left_out
     assert [loss.partition(" ")[2] for loss in losses] == [
         "is no longer in the storage",
         "has changed since it was graded",
@@ -181,7 +181,9 @@ def test_the_reader_mounts_only_the_attempts_asked_for_and_read_only():
     ]
     run = record([result("a", 1.0)], pod={"imagePullSecrets": [{"name": "runs"}]}).run
     binding = run.binding.but(image_pull_secrets=[NamedObject(name="charts")])
-    pod = reader_pod(replace(run, status=run.status.but(binding=binding)), paths)["spec"]
+    pod = reader_pod(
+        StorageAccess.of_run(replace(run, status=run.status.but(binding=binding))), folders_to_mount(paths)
+    )["spec"]
     assert pod["imagePullSecrets"] == [{"name": "charts"}, {"name": "runs"}]
     mounts = pod["containers"][0]["volumeMounts"]
     assert [(mount["subPath"], mount["readOnly"]) for mount in mounts] == [

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from hack.cluster.paths import ROOT
 from proctor.api.base import OFFLINE_CHECKS
 from proctor.api.structural import structural_schema
 from proctor.cli.validate import MANIFESTS
@@ -79,3 +80,11 @@ def test_a_file_saved_on_windows_is_read(tmp_path, encoding):
 def test_a_file_that_is_no_manifest_is_refused_in_words(tmp_path, content, complaint):
     done = validate(tmp_path, content)
     assert (done.returncode, complaint in done.stdout) == (1, True), done.stdout
+
+
+def test_a_study_is_checked_run_by_run_and_a_copied_name_is_found(tmp_path):
+    text = (ROOT / "examples/study/study.yaml").read_text()
+    (file := tmp_path / "study.yaml").write_text(text)
+    assert proctor("validate", file).stdout.count(": valid") == 2
+    file.write_text(text.replace("study-oracle", "study-untouched"))
+    assert "another object in this file has it too" in proctor("validate", file).stdout

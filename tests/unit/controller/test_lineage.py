@@ -6,8 +6,11 @@ import pytest
 
 from hack.testbed.catalogs import catalog, task
 from proctor.api.report import Disturbance, Report, Usage, fault
+from proctor.api.run import Selection
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.cli.continuation import continuing_spec
+from proctor.controller.run.departures import departures
+from proctor.controller.run.state import ResultIndex
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from tests.support.scripted_run import DIGEST, PlayedRun, goes_well
@@ -230,3 +233,58 @@ def test_one_broken_task_stops_neither_a_run_nor_its_continuation(bound_run):
     script = only("solve", Report(outcome="AgentFailed", reason="AgentSetupFailed"))
     first = PlayedRun(bound_run(attempts=3, parallelism=1), catalog(4), script)
     assert [run.status.tasks.scored for run in (first, continued(first, script=script))] == [9, 9]
+
+
+def grown(earlier, script=lambda attempt: None, **changes):
+    run = replace(earlier.run, spec=continuing_spec(earlier.run, []).but(**changes))
+    return PlayedRun(run, earlier.catalog, script, earlier)
+
+
+def test_a_continuation_adds_attempts_and_tasks_and_pays_only_for_those(bound_run):
+    pilot = PlayedRun(
+        bound_run(tasks={"ids": ["t0"]}), catalog(2), only("verify", lambda at: goes_well(at, False, 0.5))
+    )
+    whole = grown(pilot, tasks=Selection())
+    assert (whole.work, whole.status.metrics["score"]) == ([("t1", "solve"), ("t1", "verify")], 75)
+    twice = grown(whole, attempts=2)
+    assert (len(twice.work), twice.status.final) == (4, True)
+    assert (twice.status.metrics["score"], twice.status.metrics["scoreAttempt2"]) == (75, 100)
+    assert [each.message for each in twice.run.binding.lineage[0].departures] == [
+        "there were 1 attempt(s) per task, and 1 more were added after their scores were known"
+    ]
+    assert "1 task(s), and 1 more were added" in whole.departures[0]
+    for fewer in ({"attempts": 1}, {"tasks": Selection(ids=["t0"])}):
+        with pytest.raises(ProctorError, match="not drop any"):
+            grown(twice, **fewer)
+
+
+def test_growth_does_not_hide_a_deleted_result(bound_run):
+    first = PlayedRun(bound_run(), catalog(2))
+    del first.results["t0", 1]
+    assert grown(first, attempts=2).results["t0", 1].reason == "EarlierRunMissing"
+
+
+@pytest.mark.parametrize(
+    ("mended", "settings", "graded"),
+    [
+        (True, {}, ["t0", "t3"]),
+        (True, {"judge": {"baseURL": "http://other"}}, ["t0", "t1", "t3"]),
+        (False, {"judge": {"baseURL": "http://other"}}, ["t1", "t3"]),
+        (True, {"timeouts": {"verifierSeconds": 9}}, ["t0", "t1", "t2", "t3"]),
+        (False, {}, ["t0", "t1", "t2", "t3"]),
+    ],
+)
+def test_a_replay_grades_only_what_has_changed_or_had_failed(
+    bound_run, chart_settings, mended, settings, graded
+):
+    others = [task("t1", needs_judge=True), "t2", "t3"]
+    first = PlayedRun(bound_run(), catalog(["t0", *others]), only("verify", UNVERIFIED, "t3"))
+    suite = catalog([task("t0", verifier=DIGEST) if mended else "t0", *others])
+    replay = PlayedRun(bound_run(agent={"replay": {"run": "run"}}, **settings), suite, earlier=first)
+    assert (sorted(replay.work), replay.status.final) == ([(each, "verify") for each in graded], True)
+    said = [
+        each.message
+        for each in departures(replay.run, suite, ResultIndex({}, 1), chart_settings)
+        if each.type == "Replay"
+    ]
+    assert ("the other verdicts are kept" in said[0]) == (len(graded) < 4)

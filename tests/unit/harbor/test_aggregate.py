@@ -25,7 +25,9 @@ def board(*tasks):
 
 def test_pass_at_k_is_the_share_of_samples_with_a_success():
     tasks = ([1, 0, 0, 0, 0, 0], [0] * 6, [1, 1, 0, 1, 0, 0])
-    counted = {f"passAt{k}": mean(mean(map(max, combinations(task, k))) for task in tasks) for k in (2, 4, 5)}
+    counted = {
+        f"passAt{k}": mean(mean(map(max, combinations(task, k))) for task in tasks) for k in (2, 4, 5, 6)
+    }
     assert board(*tasks).metrics == pytest.approx({"score": 4 / 18} | counted)
 
 

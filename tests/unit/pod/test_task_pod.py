@@ -132,3 +132,22 @@ def test_a_verifier_that_writes_zero_for_want_of_its_judge_is_disturbed(trial):
 def test_an_agent_that_dies_before_its_first_request_is_graded_and_disturbed(trial):
     report = trial.solve("python3 -c 'import no_such_module'", "", f"echo 0 > {REWARD}", True).finish()
     assert (report.score, report.agent_ending, report.disturbance.reason) == (0, "AgentCrashed", "NoAnswer")
+
+
+def test_what_shared_tests_print_or_leave_is_not_taken_for_the_agents(trial):
+    test = f"echo 42 | tee -a /logs/artifacts/diff /logs/agent/diff /logs/agent/notes; echo 1 > {REWARD}"
+    pod = trial.solve("echo mine | tee /logs/artifacts/answer /logs/agent/notes", SHARED, test)
+    assert (pod.finish().score, pod.log("task")) == (1, "mine\n")
+    assert submitted(trial) == {"answer": b"mine\n"}
+    logs = trial.stored("solve") / "logs"
+    revealing = [
+        str(file.relative_to(logs))
+        for file in logs.rglob("*")
+        if file.is_file() and b"42" in file.read_bytes()
+    ]
+    assert sorted(revealing) == [
+        "verifier/other-logs/agent/diff",
+        "verifier/other-logs/agent/notes",
+        "verifier/test-stdout.txt",
+    ]
+    assert said(trial, file="agent/notes") == ["mine"]

@@ -5,14 +5,19 @@ import http.client
 import os
 import random
 import tracemalloc
+from datetime import datetime
 
 import pytest
 
 from proctor.api.locations import Source
-from proctor.errors import ProctorError
+from proctor.api.plan import InventoryPlan
+from proctor.api.stored_record import Heading, pack_record
+from proctor.errors import ProctorError, UserError
 from proctor.sources import fetch
+from proctor.steps.record import store_record
 from proctor.storage import s3
 from proctor.storage.archives import trusted_entries
+from proctor.storage.inventory import take_inventory
 from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store, digest_of
 from proctor.storage.untrusted import Limits, copy_what_fits
@@ -233,3 +238,34 @@ def test_a_prefix_is_a_source(server, secrets, tmp_path, prefix, names):
 def test_an_empty_prefix_is_no_source(server, secrets, tmp_path):
     with pytest.raises(ProctorError, match="typo/ holds no files"):
         fetch(Source(s3=server.new_bucket("typo")), tmp_path, tmp_path, secrets)
+
+
+def test_runs_are_listed_by_their_newest_record_and_deleted_one_by_one(store):
+    one, other = (f"{digit * 8}-1111-2222-3333-444444444444" for digit in "ab")
+    plan = InventoryPlan(storage={"persistentVolumeClaim": {"claimName": "data"}}, with_sizes=True)
+    assert take_inventory(plan, store).runs == []
+    for path in (
+        f"runs/{one}/t/[a]*?",
+        f"runs/{one}/t-2/deep/log",
+        f"runs/{other}/t/x",
+        "runs/notes",
+        "inputs/x",
+    ):
+        with store.open(path, "wb") as stream:
+            stream.write(b"12345")
+    for phase, year in (("Running", 2025), ("Succeeded", 2027), ("Running", 2026)):
+        heading = Heading(
+            name="run", namespace="evals", phase=phase, lineage=[], saved_at=datetime(year, 1, 1)
+        )
+        store_record(pack_record(heading, "{}", "{}", b""), f"runs/{one}/record.jsonl.gz", store)
+    held = take_inventory(plan, store)
+    assert (held.runs[0].heading.phase, held.runs[1].heading, held.runs[1].size, held.task_bytes) == (
+        "Succeeded",
+        None,
+        5,
+        5,
+    )
+    assert [run.uid for run in take_inventory(plan.but(delete=[one]), store).runs] == [other]
+    with pytest.raises(UserError, match="not the UID"):
+        take_inventory(plan.but(delete=[".."]), store)
+    assert (store.names_below("runs"), store.exists("inputs/x")) == ([f"{other}/t/x", "notes"], True)

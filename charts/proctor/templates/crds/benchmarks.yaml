@@ -947,6 +947,23 @@ spec:
                 - tasks
                 - sets
                 type: object
+              stepImage:
+                type: string
+                description: The image with which the command line lists the storage.
+              imagePullSecrets:
+                description: The chart's Secrets for pulling it.
+                items:
+                  description: An object in the same namespace.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               conditions:
                 description: Ready is true once runs can start. Failed is true if indexing ended without a catalog.
                 items:

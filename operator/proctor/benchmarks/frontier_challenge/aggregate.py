@@ -1,7 +1,7 @@
 """A run's Pass Rate and Score, over a denominator that is fixed before the run starts."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from proctor.api.catalog import Catalog
 from proctor.api.common import Departure
@@ -9,7 +9,7 @@ from proctor.api.run import OWN_SUITE_NOTE, RunSpec
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.details import SuiteDetails
 from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION, Mark, Totals, mark_of, total
-from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, TaskValues, all_stand
 from proctor.wording import some_of
 
 
@@ -53,6 +53,22 @@ def stands(result: Graded) -> bool:
     return result.score is not None
 
 
+def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
+    marks = {
+        task: [mark_of(each.outcome, each.reason, each.score) for each in attempts if each]
+        for task, attempts in results.items()
+    }
+
+    def values(of: Callable[[Mark], float]) -> TaskValues:
+        by_attempt = {task: [100.0 * of(mark) for mark in marks[task]] for task in marks}
+        return TaskValues({task: each[0] for task, each in by_attempt.items()}, (0, 100), by_attempt, 1)
+
+    return {
+        "score": values(lambda mark: mark.score or 0),
+        "passRatePercent": values(lambda mark: mark.passed),
+    }
+
+
 def _later_notes(ungraded: Mapping[int, int]) -> list[str]:
     attempts = some_of([str(attempt) for attempt in ungraded])
     return (
@@ -77,7 +93,9 @@ def _categories(catalog: Catalog, results: Results) -> dict[str, float]:
         if task.category and task.id in results:
             groups[task.category][task.id] = results[task.id]
     return {
-        name: total(_marks(groups[name], 1), len(groups[name])).mean_task_score_100 for name in sorted(groups)
+        name: total(marks, len(groups[name])).mean_task_score_100
+        for name in sorted(groups)
+        if (marks := _marks(groups[name], 1))
     }
 
 

@@ -40,11 +40,16 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     return rewards
 
 
+def place_of(name: str) -> str:
+    return name
+
+
 def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
     """One for each attempt, over the selected tasks."""
     for job in (Path(), *(later.relative_to(folder) for later in folder.glob("attempt-*"))):
         if not (folder / job / "config.json").exists():  # a task's id may begin like that too
-            summary.summarize(folder / job, len(exported.attempts), shown_as=home / job)
+            totals, rows = summary.read_job(folder / job, len(exported.attempts))
+            summary.write_summary(folder / job, totals, rows, shown_as=home / job)
 
 
 def leaderboard(catalog: Catalog) -> Leaderboard:

@@ -27,17 +27,18 @@ _COLUMNS = (
 )
 
 
-def summarize(
-    job: Path, expected: int, task_ids: Collection[str] = (), shown_as: Path | None = None
-) -> Totals:
-    """Writes both files into `job`, or neither."""
+def read_job(job: Path, expected: int, task_ids: Collection[str] = ()) -> tuple[Totals, list[Row]]:
     if not job.is_dir():
         raise UserError(f"{job} is not a folder")
     trials = [trial for folder in sorted(job.iterdir()) if (trial := _read_trial(folder))]
     trials = [(row, mark) for row, mark in trials if not task_ids or row["task_id"] in task_ids]
     rows = [row for row, _ in trials]
     _check(rows, expected)
-    totals = total([mark for _, mark in trials], expected)
+    return total([mark for _, mark in trials], expected), rows
+
+
+def write_summary(job: Path, totals: Totals, rows: list[Row], shown_as: Path | None = None) -> None:
+    """Writes both files into `job`, or neither."""
     summary = {
         "job_dir": str(shown_as or job.resolve()),
         "metric_definition": METRIC_DEFINITION,
@@ -51,7 +52,6 @@ def summarize(
             "w", encoding="utf-8", errors="backslashreplace", newline=""
         ) as file:
             csv.writer(file).writerows([_COLUMNS, *([_cell(row[name]) for name in _COLUMNS] for row in rows)])
-    return totals
 
 
 def trial_verdict(trial: Path) -> Verdict:

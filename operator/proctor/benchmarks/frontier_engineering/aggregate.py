@@ -9,7 +9,7 @@ from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
-from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, TaskValues, all_stand
 from proctor.reasons import Reason
 
 EDITED = "Edited"  # the catalog's departure for a checkout with uncommitted changes
@@ -22,9 +22,8 @@ _PODIUM_SETTINGS = _OFFICIAL | _DEFAULT_PARAMETERS | {"max_tokens": 32_768}
 def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     categories = {task.id: task.category or task.id for task in catalog.tasks}
     selected = {task: _task_value(categories[task], attempts) for task, attempts in results.items()}
-    task_set = (run.tasks.set or catalog.default_set).strip().lower()
     podium = catalog.details.get("podium")
-    board = scoring.score(selected, task_set, podium)
+    board = scoring.score(selected, _task_set(catalog, run), podium)
     if any(departure.type == EDITED for departure in catalog.departures):
         labels = {name: label.replace("official", "reference") for name, label in board.metric_labels.items()}
         board = replace(board, metric_labels=labels)
@@ -45,6 +44,33 @@ POLICIES = {policy_name(podium): aggregate for podium in (None, *tables.PODIUM_O
 
 def stands(result: Graded) -> bool:
     return result.score is not None
+
+
+def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
+    scores = {task: [each.score if each else None for each in attempts] for task, attempts in results.items()}
+    means = {task: _task_value("", attempts).value for task, attempts in results.items()}
+    known = {task: mean for task, mean in means.items() if mean is not None}
+    values = {}
+    if podium := catalog.details.get("podium"):
+        counted = scoring.medal_tasks(_task_set(catalog, run), podium)
+        tasks = [task for task in results if task in counted]
+        values["medalScore"] = TaskValues(
+            {task: scoring.medal_worth(task, means[task], podium) for task in tasks},
+            (0, 1),
+            {task: [scoring.medal_worth(task, score, podium) for score in scores[task]] for task in tasks},
+            share=len(tasks) / len(counted),
+        )
+    ranked = [task for task in known if task in tables.reference_scores()]
+    values["averageRank"] = TaskValues(
+        {task: scoring.rank_of(task, known[task]) for task in ranked},
+        (1, 1 + max(map(len, tables.reference_scores().values()))),
+        {task: [scoring.rank_of(task, each) for each in scores[task] if each is not None] for task in ranked},
+    )
+    return {name: each for name, each in values.items() if each.by_task} | {"score": TaskValues(known, None)}
+
+
+def _task_set(catalog: Catalog, run: RunSpec) -> str:
+    return (run.tasks.set or catalog.default_set).strip().lower()
 
 
 def _task_value(category: str, attempts: Sequence[Graded | None]) -> TaskValue:

@@ -34,6 +34,10 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     return rewards
 
 
+def place_of(name: str) -> str:
+    return name
+
+
 def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
     (folder / "metrics.json").write_text(json.dumps(_report(exported), indent=2) + "\n")
     (folder / "summary.md").write_text(_for_people(exported), encoding="utf-8")

@@ -32,8 +32,8 @@ def score(selected: Mapping[str, TaskValue], task_set: str, podium: str | None) 
     """`selected` has every selected task."""
     values = {task: entry.value for task, entry in selected.items() if entry.value is not None}
     states = Counter(entry.state for entry in selected.values())
-    medals = _medals(values, podium)
-    ranks = _ranks(values)
+    medals = {task: medal for task, value in values.items() if (medal := medal_of(task, value, podium))}
+    ranks = [rank_of(task, value) for task, value in values.items() if task in tables.reference_scores()]
     v1 = _medal_score(selected, medals, tables.thresholds(podium) if podium else [])
     lite = _medal_score(selected, medals, tables.members(tables.LITE_SET) if podium else [])
     metrics = {
@@ -67,14 +67,19 @@ def mean(values: Collection[float]) -> float:
         return math.fsum(value / len(values) / 2 for value in values) * 2
 
 
-def _medals(values: Mapping[str, float], podium: str | None) -> dict[str, str]:
-    """The best medal of each task that won one. Nothing is rounded: that would change published scores."""
-    medals: dict[str, str] = {}
-    for task, thresholds in (tables.thresholds(podium) if podium else {}).items():
-        for medal, least in thresholds.items():
-            if task in values and values[task] >= least:
-                medals.setdefault(task, medal)
-    return medals
+def medal_of(task: str, value: float | None, podium: str | None) -> str | None:
+    """The best that it wins. Nothing is rounded: that would change published scores."""
+    thresholds = tables.thresholds(podium).get(task, {}) if podium else {}
+    return next((medal for medal, least in thresholds.items() if value is not None and value >= least), None)
+
+
+def medal_worth(task: str, value: float | None, podium: str) -> float:
+    return tables.MEDALS[medal] if (medal := medal_of(task, value, podium)) else 0.0
+
+
+def medal_tasks(task_set: str, podium: str) -> Collection[str]:
+    """Those that `medalScore` is out of."""
+    return tables.members(tables.LITE_SET) if task_set == tables.LITE_SET else tables.thresholds(podium)
 
 
 def _medal_score(
@@ -95,13 +100,10 @@ def _medal_counts(tasks: Collection[str], medals: Mapping[str, str], podium: str
     return {"onPodium": on_podium} | {medal: won[medal] for medal in tables.MEDALS}
 
 
-def _ranks(values: Mapping[str, float]) -> list[float]:
+def rank_of(task: str, value: float) -> float:
     """Exact ties share their mean position."""
-    return [
-        1 + sum(other > values[task] for other in others) + others.count(values[task]) / 2
-        for task, others in tables.reference_scores().items()
-        if task in values
-    ]
+    others = tables.reference_scores()[task]
+    return 1 + sum(other > value for other in others) + others.count(value) / 2
 
 
 def _categories(selected: Mapping[str, TaskValue]) -> dict[str, float]:

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from proctor.api.catalog import Catalog
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
-from proctor.benchmarks.interface import Graded, Results, Scoreboard, all_stand
+from proctor.benchmarks.interface import Graded, Results, Scoreboard, TaskValues, all_stand
 from proctor.reasons import Reason, policy_of
 
 METRIC_DEFINITION = "harbor-mean-reward"
+_MAX_CATEGORIES = 100  # a status has to stay small
 
 Attempts = Sequence[Graded | None]
 
@@ -20,19 +21,20 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     scores = [result.score for result in ended if result.score is not None]
     several = sum(result.reason == Reason.SEVERAL_REWARDS for result in ended)
     metrics = {"score": _mean(results.values())}
-    if not several and set(scores) <= {0, 1}:
-        metrics |= {f"passAt{k}": _pass_at(k, results.values()) for k in _sample_sizes(run.attempts)}
+    for k in _sample_sizes(run.attempts, results):
+        metrics[f"passAt{k}"] = math.fsum(_pass_at(k, each) for each in results.values()) / len(results)
     by_category = defaultdict(list)
     for task in catalog.tasks:
         if task.category and task.id in results:
             by_category[task.category].append(results[task.id])
+    begun = sorted(name for name, tasks in by_category.items() if any(map(any, tasks)))
     expected = len(results) * run.attempts
     return Scoreboard(
         metrics=metrics,
         final=all_stand(results, stands),
-        categories={name: _mean(by_category[name]) for name in sorted(by_category)[:100]},
+        categories={name: _mean(by_category[name]) for name in begun[:_MAX_CATEGORIES]},
         counts={"expected": expected, "rewarded": len(scores), "withoutReward": len(ended) - len(scores)},
-        notes=_notes(len(ended) - len(scores), several),
+        notes=_notes(len(ended) - len(scores), several, len(begun)),
     )
 
 
@@ -45,25 +47,38 @@ def stands(result: Graded) -> bool:
     return result.outcome is Outcome.SCORED or failed_by_itself
 
 
+def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
+    rewards = {task: _rewards(attempts) for task, attempts in results.items()}
+    seen = [0.0, 1.0, *(reward for each in rewards.values() for reward in each)]  # Harbor sets no bounds
+    means = {task: _mean([attempts]) for task, attempts in results.items()}
+    values = {"score": TaskValues(means, (min(seen), max(seen)), rewards, run.attempts)}
+    for k in _sample_sizes(run.attempts, results):
+        values[f"passAt{k}"] = TaskValues({task: _pass_at(k, each) for task, each in results.items()}, (0, 1))
+    return values
+
+
+def _rewards(attempts: Attempts) -> list[float]:
+    return [(result.score or 0.0) if result else 0.0 for result in attempts]
+
+
 def _mean(tasks: Iterable[Attempts]) -> float:
-    rewards = [(result.score or 0.0) if result else 0.0 for attempts in tasks for result in attempts]
+    rewards = [reward for attempts in tasks for reward in _rewards(attempts)]
     return math.fsum(rewards) / len(rewards)
 
 
-def _sample_sizes(attempts: int) -> list[int]:
-    """As in Harbor: the powers of two and the multiples of five."""
-    return [k for k in range(2, attempts + 1) if k.bit_count() == 1 or k % 5 == 0]
+def _sample_sizes(attempts: int, results: Results) -> list[int]:
+    """Harbor's, which are the powers of two and the multiples of five, and all attempts."""
+    ended = (result for each in results.values() for result in each if result)
+    if any(result.score not in (None, 0, 1) or result.reason == Reason.SEVERAL_REWARDS for result in ended):
+        return []
+    return [k for k in range(2, attempts + 1) if k.bit_count() == 1 or k % 5 == 0 or k == attempts]
 
 
-def _pass_at(k: int, tasks: Iterable[Attempts]) -> float:
-    chances = []
-    for attempts in tasks:
-        failures = sum(not (result and result.score) for result in attempts)
-        chances.append(1 - math.comb(failures, k) / math.comb(len(attempts), k))
-    return math.fsum(chances) / len(chances)
+def _pass_at(k: int, attempts: Attempts) -> float:
+    return 1 - math.comb(_rewards(attempts).count(0), k) / math.comb(len(attempts), k)
 
 
-def _notes(without_reward: int, several: int) -> list[str]:
+def _notes(without_reward: int, several: int, categories: int) -> list[str]:
     notes = []
     if without_reward:
         notes.append(f"{without_reward} attempt(s) ended with no reward: as in Harbor, they count as 0.")
@@ -71,5 +86,9 @@ def _notes(without_reward: int, several: int) -> list[str]:
         notes.append(
             f"{several} attempt(s) have several rewards. Their score is the one named reward, or else the"
             " mean of all; Harbor itself gives a mean per key."
+        )
+    if categories > _MAX_CATEGORIES:
+        notes.append(
+            f"Only the first {_MAX_CATEGORIES} of {categories} categories are listed. The score is over all."
         )
     return notes

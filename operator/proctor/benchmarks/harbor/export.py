@@ -30,6 +30,10 @@ def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     return rewards
 
 
+def place_of(name: str) -> str:
+    return name.replace(f"artifacts{SUBMISSION}/{DECLARED}/", "artifacts/", 1)
+
+
 def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
     status, usage = exported.status, exported.status.usage or Usage()
     trials = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*/result.json"))]

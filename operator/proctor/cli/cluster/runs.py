@@ -1,6 +1,7 @@
 """Reads runs, with their catalogs, results and Pods, from the cluster."""
 
 import json
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
@@ -13,6 +14,7 @@ from proctor.api.catalog import Catalog
 from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
 from proctor.cli.cluster.connection import Cluster
+from proctor.cli.output import warn
 from proctor.cli.record import RunRecord
 from proctor.errors import UserError
 from proctor.kube.catalogs import Catalogs
@@ -39,6 +41,29 @@ def read_run(cluster: Cluster, name: str) -> Run:
     return parse(Run, cluster.require(RUNS, name))
 
 
+def selected_runs(cluster: Cluster, selector: str) -> list[Run]:
+    """Oldest first."""
+    if not (bodies := cluster.items(RUNS, labelSelector=selector)):
+        raise UserError(f"no run in namespace {cluster.namespace} has the labels {selector}")
+    return [
+        parse(Run, body) for body in sorted(bodies, key=lambda body: body["metadata"]["creationTimestamp"])
+    ]
+
+
+def latest_runs(cluster: Cluster, selector: str) -> list[str]:
+    """Without those that another of them continues, whose work it has."""
+    runs = selected_runs(cluster, selector)
+    successors = {
+        run.binding.lineage[0].uid: run.owner.name
+        for run in runs
+        if run.spec.continue_from and run.status.binding
+    }
+    for run in runs:
+        if successor := successors.get(run.owner.uid):
+            warn(f"{run.owner.name} is left out, since {successor} continues it")
+    return [run.owner.name for run in runs if run.owner.uid not in successors]
+
+
 def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
     benchmark = parse(Benchmark, cluster.require(BENCHMARKS, name))
     if not benchmark.status.catalog:
@@ -53,6 +78,8 @@ def read_record(cluster: Cluster, name: str) -> RunRecord:
     results = read_results(cluster, run) if run.status.binding else []
     if not run.status.phase.ended:  # the status may lag, and the rows are to add up to its metrics
         del results[run.status.recorded :]
+    elif (deleted := run.status.recorded - len(results)) > 0:
+        warn(f"{deleted} of the TaskResults of run {run.owner.name} were deleted from the cluster")
     return replace(with_catalog(cluster, run), results=results)
 
 
@@ -63,10 +90,14 @@ def with_catalog(cluster: Cluster, run: Run) -> RunRecord:
 
 def read_results(cluster: Cluster, run: Run) -> list[ResultSpec]:
     """Oldest first."""
-    bodies = cluster.gather(
-        lambda: result_bodies(cluster.client, cluster.namespace, run.owner.uid, run.status.recorded)
-    )
-    return [ResultSpec.model_validate(body["spec"]) for body in sorted(bodies, key=version_of)]
+
+    async def parsed() -> AsyncIterator[tuple[int, ResultSpec]]:
+        async for body in result_bodies(
+            cluster.client, cluster.namespace, run.owner.uid, run.status.recorded
+        ):
+            yield version_of(body), ResultSpec.model_validate(body["spec"])
+
+    return [result for _, result in sorted(cluster.gather(parsed), key=lambda each: each[0])]
 
 
 def read_catalog(cluster: Cluster, digest: str) -> Catalog:

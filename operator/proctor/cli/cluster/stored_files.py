@@ -8,52 +8,77 @@ import io
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlencode
 
-from proctor.api.locations import S3
-from proctor.api.plan import ReadPlan
+from proctor.api.base import Json
+from proctor.api.locations import Storage
+from proctor.api.plan import InventoryPlan, ReadPlan
+from proctor.api.stored_record import Inventory
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.output import warn
 from proctor.errors import ProctorError, UserError
 from proctor.kube.client import PODS
 from proctor.kube.events import latest_warnings
 from proctor.kube.pods import Pod
-from proctor.kube.resources import Run
 from proctor.reasons import Reason
-from proctor.specs.reader import READER, reader_pod
+from proctor.specs.reader import READER, StorageAccess, folders_to_mount, reader_pod
 from proctor.storage.archives import unpack
-from proctor.storage.layout import SUBMISSION_FILE
+from proctor.storage.inventory import take_inventory
+from proctor.storage.layout import RUNS_FOLDER, SUBMISSION_FILE, Area
 from proctor.storage.store import Store
 from proctor.storage.untrusted import Limits
 
+T = TypeVar("T")
 _START_SECONDS = 300
 _MAX_FILES = 5_000_000
-_READ = [("command", word) for word in ("python", "-m", "proctor.steps.read")]
 _STREAMS = [(stream, "true") for stream in ("stdin", "stdout", "stderr")]
 
 
-def exec_path(container: str) -> str:
-    return "exec?" + urlencode([("container", container), *_READ, *_STREAMS])
+def exec_path(container: str, program: str = "read") -> str:
+    command = [("command", word) for word in ("python", "-m", f"proctor.steps.{program}")]
+    return "exec?" + urlencode([("container", container), *command, *_STREAMS])
 
 
 def fetch(
-    cluster: Cluster, run: Run, wanted: Mapping[str, Path], scratch: Path, submission_bytes: int | None = None
+    cluster: Cluster,
+    access: StorageAccess,
+    wanted: Mapping[str, Path],
+    scratch: Path,
+    submission_bytes: int | None = None,
 ) -> None:
     """Copies each stored file or folder that exists to its place, on the same disk as `scratch`."""
     if not wanted:
         return
     with tempfile.TemporaryDirectory(dir=scratch) as name:
-        arrivals, storage = Path(name), run.binding.benchmark.storage
+        arrivals, storage = Path(name), access.storage
         plan = ReadPlan(storage=storage, paths=list(wanted), submission_bytes=submission_bytes)
-        if not (storage.s3 and _has_aws_credentials() and _download(storage.s3, plan, arrivals)):
-            _read_through_pod(cluster, run, plan, arrivals)
+        if not _directly(storage, lambda store: _download(store, plan, arrivals)):
+            with _reader(cluster, reader_pod(access, folders_to_mount(plan.paths))) as pod:
+                _receive(cluster, pod, READER, plan, arrivals)
         for number, target in enumerate(wanted.values()):
             if (arrival := arrivals / str(number)).exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 arrival.rename(target)
+
+
+def inventory(
+    cluster: Cluster, access: StorageAccess, with_sizes: bool = False, delete: Iterable[str] = ()
+) -> Inventory:
+    """What the storage holds, once the files of the runs with these UIDs are deleted."""
+    plan = InventoryPlan(storage=access.storage, with_sizes=with_sizes, delete=list(delete))
+    if found := _directly(access.storage, lambda store: take_inventory(plan, store)):
+        return found
+    folders = [RUNS_FOLDER, *(Area if with_sizes else ())]
+    with _reader(cluster, reader_pod(access, folders, [RUNS_FOLDER] if plan.delete else [])) as pod:
+        path, answer = PODS.path(cluster.namespace, pod, exec_path(READER, "inventory")), b""
+        with closing(cluster.stream(cluster.client.execute(path, f"{plan.to_json()}\n".encode()))) as chunks:
+            while not answer.endswith(b"\n"):
+                answer += next(chunks)
+    return Inventory.model_validate_json(answer)
 
 
 def fetch_live_transcript(cluster: Cluster, pod: str, name: str, scratch: Path) -> Path:
@@ -74,33 +99,39 @@ def _has_aws_credentials() -> bool:
         return False
 
 
-def _download(bucket: S3, plan: ReadPlan, into: Path) -> bool:
-    store = Store.as_user(bucket)
+def _directly(storage: Storage, work: Callable[[Store], T]) -> T | None:
+    """None if it takes a Pod."""
+    if not (storage.s3 and _has_aws_credentials()):
+        return None
     try:
-        for number, path in enumerate(plan.paths):
-            target = into / str(number)
-            store.download(path, target)
-            if not target.exists() and store.exists(path):
-                with store.open(path, "rb") as source, target.open("wb") as copy:
-                    if plan.submission_bytes and path.endswith(f"/{SUBMISSION_FILE}"):
-                        copy.write(source.read(plan.submission_bytes))
-                    else:
-                        shutil.copyfileobj(source, copy)
+        return work(Store.as_user(storage.s3))
     except ProctorError as error:
         if error.reason != Reason.STORAGE_UNAVAILABLE:
             raise
-        warn(f"reading through a Pod, since your AWS credentials fail: {error}")
-        return False
+        warn(f"going through a Pod, since your AWS credentials fail: {error}")
+        return None
+
+
+def _download(store: Store, plan: ReadPlan, into: Path) -> bool:
+    for number, path in enumerate(plan.paths):
+        target = into / str(number)
+        store.download(path, target)
+        if not target.exists() and store.exists(path):
+            with store.open(path, "rb") as source, target.open("wb") as copy:
+                if plan.submission_bytes and path.endswith(f"/{SUBMISSION_FILE}"):
+                    copy.write(source.read(plan.submission_bytes))
+                else:
+                    shutil.copyfileobj(source, copy)
     return True
 
 
-def _read_through_pod(cluster: Cluster, run: Run, plan: ReadPlan, into: Path) -> None:
-    pod = reader_pod(run, plan.paths)
+@contextmanager
+def _reader(cluster: Cluster, pod: Json) -> Iterator[str]:
     name = pod["metadata"]["name"]
     try:
         cluster.ask(lambda: cluster.client.create(PODS, pod))
         _await_start(cluster, name)
-        _receive(cluster, name, READER, plan, into)
+        yield name
     finally:
         with suppress(UserError):  # it may never have been made, and otherwise it has its deadline
             cluster.request("DELETE", PODS.path(cluster.namespace, name))

@@ -20,6 +20,12 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="The run's name.")]
 RunOrExport = Annotated[
     str, typer.Argument(metavar="RUN", help="A run's name, or a folder that `proctor export` wrote.")
 ]
+RunsOrExports = Annotated[
+    list[str] | None, typer.Argument(metavar="RUN...", help="Runs, or exported folders.")
+]
+Selector = Annotated[
+    str | None, typer.Option("--selector", "-l", help="Also the runs with these labels, such as study=paper.")
+]
 
 
 def before_the_command(
@@ -97,18 +103,47 @@ def watch(
 
 @app.command()
 def results(
-    run: RunOrExport,
-    output: Output = "table",
+    runs: RunsOrExports = None,
+    selector: Selector = None,
+    output: Annotated[
+        Literal["table", "json", "csv", "markdown", "latex"],
+        typer.Option("--output", "-o", help="The format."),
+    ] = "table",
+    per_run: Annotated[
+        bool, typer.Option("--per-run", help="Give the row of a table even for one run.")
+    ] = False,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Show a run's metrics, its tasks, and what is missing and why."""
+    """Show a run's metrics, its tasks, and what is missing and why; or a table with a row for each run."""
     from proctor.cli.finder import RunFinder
     from proctor.cli.results import show_results
+    from proctor.cli.study.scores import by_label
+    from proctor.cli.study.table import show_table
 
     with RunFinder(namespace, context, kubeconfig) as find:
-        show_results(find.record(run), output)
+        names = find.names(runs, selector)
+        if per_run or selector or len(names) > 1 or output in ("markdown", "latex"):
+            show_table(by_label(map(find.record, names)), output)
+        else:
+            show_results(find.record(names[0]), output)
+
+
+@app.command()
+def cancel(
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="The runs' names.")] = None,
+    selector: Selector = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Stop runs for good. Their results so far are kept."""
+    from proctor.cli.cancel import cancel_runs
+    from proctor.cli.cluster.connection import connect
+
+    with connect(namespace, context, kubeconfig) as cluster:
+        cancel_runs(cluster, runs or [], selector)
 
 
 @app.command("continue")
@@ -118,17 +153,23 @@ def continue_(
         list[str] | None,
         typer.Option(metavar="REASON", help="Take the attempts with this reason as they are; repeatable."),
     ] = None,
+    attempts: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Add attempts, up to this many for each task.")
+    ] = None,
+    all_tasks: Annotated[
+        bool, typer.Option("--all-tasks", help="Add the rest of the run's set of tasks.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the new run's manifest instead.")] = False,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Start a new run that does only what an ended one has left."""
+    """Start a new run that does only what an ended one has left, or adds to it."""
     from proctor.cli.cluster.connection import connect
     from proctor.cli.continuation import continue_run
 
     with connect(namespace, context, kubeconfig) as cluster:
-        continue_run(cluster, run, accept or [], dry_run)
+        continue_run(cluster, run, accept or [], attempts, all_tasks, dry_run)
 
 
 @app.command()
@@ -165,29 +206,29 @@ def logs(
 
 @app.command()
 def compare(
-    runs: Annotated[
-        list[str],
-        typer.Argument(metavar="RUN RUN...", help="Runs or exported folders. The first is the baseline."),
-    ],
+    runs: RunsOrExports = None,
+    selector: Selector = None,
     output: Output = "table",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Show how runs differ, task by task, with a paired confidence interval."""
-    from proctor.cli.compare import show_comparison
+    """Show how runs differ from the first, task by task, with paired confidence intervals."""
     from proctor.cli.finder import RunFinder
+    from proctor.cli.study.compare import show_comparison
+    from proctor.cli.study.scores import by_label
 
-    if len(runs) < 2:
-        raise UserError("name at least two runs; the first is the baseline")
     with RunFinder(namespace, context, kubeconfig) as find:
-        show_comparison([find.record(run) for run in runs], output)
+        if len(names := find.names(runs, selector)) < 2:
+            raise UserError("name or select at least two runs; the first is the baseline")
+        show_comparison(by_label(map(find.record, names)), output)
 
 
 @app.command()
 def report(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, or exported folders.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")],
+    runs: RunsOrExports = None,
+    selector: Selector = None,
     diagnostics: Annotated[
         bool, typer.Option("--diagnostics", help="Add the verifiers' output, which can reveal answers.")
     ] = False,
@@ -202,26 +243,7 @@ def report(
     if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
         raise UserError(f"-o takes a file that ends in .html, in a folder that exists, not {output}")
     with RunFinder(namespace, context, kubeconfig) as find:
-        write_report(find, runs, output, diagnostics)
-
-
-@app.command()
-def export(
-    run: RunName,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    diagnostics: Annotated[
-        bool, typer.Option("--diagnostics", help="Add the verifiers' logs, which can reveal answers.")
-    ] = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Copy a run's summary, attempts and provenance to a folder."""
-    from proctor.cli.cluster.connection import connect
-    from proctor.cli.export import export_run
-
-    with connect(namespace, context, kubeconfig) as cluster:
-        export_run(cluster, run, folder, diagnostics)
+        write_report(find, find.names(runs, selector), output, diagnostics)
 
 
 @app.command()

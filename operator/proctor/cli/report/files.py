@@ -11,7 +11,7 @@ from proctor.agents.open_evolve import summary
 from proctor.agents.open_evolve.driver.settings import HISTORY
 from proctor.api.report import Stage
 from proctor.api.result import ResultSpec
-from proctor.cli.export_folder import trial_file, trial_path
+from proctor.cli.export.folder import submission_folder, trial_file, trial_path
 from proctor.cli.finder import RunFinder, exported_at
 from proctor.cli.masking import SecretMask
 from proctor.cli.output import warn
@@ -20,6 +20,7 @@ from proctor.errors import ProctorError, UserError
 from proctor.storage.layout import (
     INSTRUCTION_FILE,
     LOGS_FOLDER,
+    MASKED_FILES,
     OUTPUT_FILES,
     SUBMISSION_FILE,
     TRANSCRIPT_FILES,
@@ -44,7 +45,7 @@ class SubmittedFile(NamedTuple):
 class RunFiles:
     record: RunRecord
     folder: Path  # laid out as an export
-    mask: Mask | None  # None for an export, which was masked when it was written
+    mask: SecretMask | None  # None for an export, which was masked when it was written
     diagnostics: bool
     trouble: str = ""  # why the files could not be had
 
@@ -64,7 +65,9 @@ class RunFiles:
         """Its first files, and whether there may be more."""
         found: list[SubmittedFile] = []
         with suppress(tarfile.TarError, ProctorError):
-            for file in self._packed(result, self.mask) if self.mask else self._unpacked(result):
+            for file in (
+                self._packed(result, self.mask.for_submissions) if self.mask else self._unpacked(result)
+            ):
                 if len(found) == MAX_FILES:
                     return found, True
                 found.append(file)
@@ -73,20 +76,24 @@ class RunFiles:
         return found, True
 
     def _unpacked(self, result: ResultSpec) -> Iterator[SubmittedFile]:
-        root = self.trial(result) / "artifacts" / self.record.tasks[result.task].submission_path.lstrip("/")
+        root = self.trial(result) / submission_folder(self.record, result)
         if root.is_dir() and root.resolve().is_relative_to(self.folder.resolve()):
             for entry in (entry for entry in walk(root, 100_000) if entry.is_file):
                 yield SubmittedFile(entry.name, entry.size, read_start(root, entry.name, _FILE_BYTES))
 
     def _packed(self, result: ResultSpec, mask: Mask) -> Iterator[SubmittedFile]:
-        if not (file := self.file(result, SUBMISSION_FILE)):
-            return
-        with tarfile.open(file, "r:") as archive, file.open("rb") as content:
-            for member in filter(tarfile.TarInfo.isfile, archive):
-                content.seek(member.offset_data)  # tarfile gives nothing of a file that is cut off
-                yield SubmittedFile(
-                    member.name, member.size, mask.stored(content.read(min(member.size, _FILE_BYTES)))
-                )
+        stand_ins = {each.name: each for each in _files_in(self.file(result, MASKED_FILES))}
+        for file in _files_in(self.file(result, SUBMISSION_FILE)):
+            yield file._replace(start=mask.stored(stand_ins.get(file.name, file).start))
+
+
+def _files_in(file: Path | None) -> Iterator[SubmittedFile]:
+    if not file:
+        return
+    with tarfile.open(file, "r:") as archive, file.open("rb") as content:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            content.seek(member.offset_data)  # tarfile gives nothing of a file that is cut off
+            yield SubmittedFile(member.name, member.size, content.read(min(member.size, _FILE_BYTES)))
 
 
 def find_files(find: RunFinder, name: str, scratch: Path, diagnostics: bool) -> RunFiles:
@@ -95,27 +102,31 @@ def find_files(find: RunFinder, name: str, scratch: Path, diagnostics: bool) -> 
     if export := exported_at(name):
         return RunFiles(record, export, None, diagnostics)
     from proctor.cli.cluster.stored_files import fetch
+    from proctor.specs.reader import StorageAccess
 
     wanted = {
         stored: scratch / trial_path(record, result) / local
         for result in record.results
-        for stored, local in _stored_files(result, record.tasks[result.task].shared, diagnostics)
+        for stored, local in _stored_files(record, result, diagnostics)
     }
     mask, trouble = SecretMask(record.run), ""
     try:
-        fetch(find.cluster, record.run, wanted, scratch, _SUBMISSION_BYTES)
+        fetch(find.cluster, StorageAccess.of_run(record.run), wanted, scratch, _SUBMISSION_BYTES)
     except UserError as error:
         trouble = str(error)
         warn(f"the transcripts and files of {name} are left out: {error}")
     for file in wanted.values():
-        if file.is_file() and file.name != SUBMISSION_FILE:
+        if file.is_file() and file.name not in (SUBMISSION_FILE, MASKED_FILES):
             mask.hide_in_file(file)
     return RunFiles(mask.hide_in_record(record), scratch, mask, diagnostics, trouble)
 
 
-def _stored_files(result: ResultSpec, is_shared: bool, diagnostics: bool) -> Iterator[tuple[str, str]]:
+def _stored_files(record: RunRecord, result: ResultSpec, diagnostics: bool) -> Iterator[tuple[str, str]]:
+    is_shared = record.tasks[result.task].shared
     for stage in Stage if diagnostics else [Stage.SOLVE]:
         if (past := result.last_try(Stage.SOLVE if is_shared else stage)) and past.files:
             yield from ((f"{past.files}/{LOGS_FOLDER}/{name}", name) for name in _LOGS[stage])
     if solved := result.submitting_try:
         yield f"{solved.files}/{SUBMISSION_FILE}", SUBMISSION_FILE
+        if record.gives_secrets:
+            yield f"{solved.files}/{MASKED_FILES}", MASKED_FILES

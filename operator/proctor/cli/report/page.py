@@ -9,7 +9,6 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from proctor.cli.compare import against_first, by_label
 from proctor.cli.finder import RunFinder
 from proctor.cli.output import counted, money, printable
 from proctor.cli.record import RunRecord, problems
@@ -18,7 +17,9 @@ from proctor.cli.report.attempt import details_of, ending_of
 from proctor.cli.report.figures import Figures, abbreviated, figure
 from proctor.cli.report.files import RunFiles, find_files
 from proctor.cli.report.grid import Cell, rows_of
-from proctor.cli.results import metric_names
+from proctor.cli.results import errors_in_words, metric_names
+from proctor.cli.study.compare import against_first
+from proctor.cli.study.scores import RunScores, labels_of
 from proctor.storage.atomic import replacing
 
 ATTEMPT_BYTES = 9_000_000  # for all of them
@@ -43,7 +44,8 @@ _templates.globals |= {"Figures": Figures, "charts": charts, "summary": summary}
 def write_report(find: RunFinder, names: list[str], file: Path, diagnostics: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = [find_files(find, name, Path(tempfile.mkdtemp(dir=scratch)), diagnostics) for name in names]
-        runs = by_label([each.record for each in files])
+        records = [each.record for each in files]
+        runs = dict(zip(labels_of(records), records, strict=True))
         page = _render(runs, dict(zip(runs, files, strict=True)), diagnostics)
     with replacing(file) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -53,6 +55,7 @@ def write_report(find: RunFinder, names: list[str], file: Path, diagnostics: boo
 def _render(runs: Mapping[str, RunRecord], files: Mapping[str, RunFiles], diagnostics: bool) -> str:
     records, rows = list(runs.values()), rows_of(runs)
     attempts, shortened = _attempts([cell for row in rows for cell in row.cells], files)
+    scores = {name: RunScores.of(record) for name, record in runs.items()}
     script = (_TEMPLATES / "report.js").read_text()
     return _templates.get_template("page.html").render(
         runs=runs,
@@ -60,8 +63,14 @@ def _render(runs: Mapping[str, RunRecord], files: Mapping[str, RunFiles], diagno
         metrics={name: metric_names(record.run.status) for name, record in runs.items()},
         problems={name: problems(record.run, record.results) for name, record in runs.items()},
         comparisons=against_first(
-            [each for each in records if each.catalog.suite == records[0].catalog.suite]
+            {
+                name: run
+                for name, run in scores.items()
+                if run.record.catalog.suite == records[0].catalog.suite
+            }
         ),
+        errors={name: list(errors_in_words(run)) for name, run in scores.items()},
+        scores=scores,
         categories=sorted({name for record in records for name in record.run.status.categories}),
         full_category=summary.full_bar(v for each in records for v in each.run.status.categories.values()),
         rows=rows,

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from proctor.admission import check, ready_catalog
 from proctor.api.base import bad_field
 from proctor.api.catalog import Catalog, Task
-from proctor.api.controls import NamedObject
 from proctor.api.run import Binding, RunSpec
 from proctor.api.selection import select
+from proctor.api.stored_record import PackedResults
 from proctor.controller.base import Context
 from proctor.controller.run.departures import departures
 from proctor.controller.run.lineage import EarlierRun, descend, inherit
@@ -67,7 +67,7 @@ def bind(
         metric_definition=catalog.metric_definition,
         step_image=settings.step_image,
         agent_image=settings.agent_images.get(spec.agent.kind),
-        image_pull_secrets=[NamedObject(**secret) for secret in settings.image_pull_secrets],
+        image_pull_secrets=settings.pull_secrets,
         benchmark=benchmark.spec,
     )
     if earlier:
@@ -87,18 +87,20 @@ def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSetting
 
 async def load_state(context: Context, run: Run) -> RunState:
     namespace, binding, client = run.owner.namespace, run.binding, context.client
-    catalog = await _bound_catalog(context, run, binding.catalog_digest)
+    catalog = await bound_catalog(context, run, binding.catalog_digest)
     tasks = select(catalog, run.spec.tasks)
     accepted = run.spec.continue_from.accept if run.spec.continue_from else []
     results = ResultIndex(
         tasks, run.spec.attempts, run.status.start_time if binding.lineage else None, accepted
     )
+    packed = PackedResults()
     async for result in list_results(client, namespace, run.owner.uid, run.status.recorded):
         results.add(result)
+        packed.add(result)
     results.is_hopeless |= results.looks_hopeless
-    state = RunState(run, catalog, results, departures(run, catalog, results, context.settings))
+    state = RunState(run, catalog, results, departures(run, catalog, results, context.settings), packed)
     for parent in binding.lineage[:1]:
-        earlier = await _bound_catalog(context, run, parent.catalog_digest) if parent.catalog_digest else None
+        earlier = await bound_catalog(context, run, parent.catalog_digest) if parent.catalog_digest else None
         body = await client.get(RUNS, namespace, parent.name)
         exists = body and body["metadata"]["uid"] == parent.uid
         expected = Run.of(body).status.recorded if body and exists else sys.maxsize
@@ -108,7 +110,7 @@ async def load_state(context: Context, run: Run) -> RunState:
     return state
 
 
-async def _bound_catalog(context: Context, run: Run, digest: str) -> Catalog:
+async def bound_catalog(context: Context, run: Run, digest: str) -> Catalog:
     if catalog := await context.catalogs.load(run.owner.namespace, digest, keeper=run.owner):
         return catalog
     message = f"catalog {digest} was deleted; index the same sources again to bring it back"

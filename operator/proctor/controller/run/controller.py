@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -9,26 +10,40 @@ from http import HTTPStatus
 from proctor import agents
 from proctor.api.attempt import Attempt
 from proctor.api.base import Json
-from proctor.api.run import RunPhase, RunStatus
+from proctor.api.run import RECORD_STORED, RunPhase, RunStatus
+from proctor.api.stored_record import PackedResults
 from proctor.controller.base import IDLE_SECONDS, Context, Controller
 from proctor.controller.conditions import stamp
 from proctor.controller.observed_state import ObservedState
-from proctor.controller.run.binding import find_binding, load_state
-from proctor.controller.run.decide import Action, DeleteJob, StartJob, StartProbe, WriteResult, decide
+from proctor.controller.pending import why_pending
+from proctor.controller.run.binding import bound_catalog, find_binding, load_state
+from proctor.controller.run.decide import (
+    Action,
+    Decision,
+    DeleteJob,
+    StartJob,
+    StartProbe,
+    WriteResult,
+    decide,
+)
 from proctor.controller.run.in_flight import lost_attempts
 from proctor.controller.run.live import LiveReader
 from proctor.controller.run.network import NetworkPolicies
+from proctor.controller.run.record import RecordKeeper
 from proctor.controller.run.state import Pool, RunState
-from proctor.controller.run.status import failing, in_phase, status_of, stopped_by
+from proctor.controller.run.status import failing, in_phase, status_of, stopped_by, with_record
 from proctor.errors import ProctorError
 from proctor.kube.client import RUNS, ApiError
 from proctor.kube.jobs import Job
+from proctor.kube.metadata import conditions_of
 from proctor.kube.resources import Run
-from proctor.kube.results import read_result, write_result
+from proctor.kube.results import list_results, read_result, write_result
 from proctor.reasons import Reason
 from proctor.specs.jobs import probe_job, task_job
 
 _UNBOUND_SECONDS = 5.0
+_RECORD_SECONDS = 15.0
+_STORING = "a Job is copying the run and its results into the storage; its log says if that fails"
 _STATUS_SECONDS = 1.0  # the least time between two status writes
 _STATUS_SECONDS_PER_ATTEMPT = 0.001  # aggregation reads every result, so a large run does it less often
 
@@ -41,6 +56,7 @@ class RunController(Controller):
         self.state: RunState | None = None  # while the run is under way
         self._policies = NetworkPolicies(context.client)
         self._live = LiveReader(context.client, self.owner.namespace)
+        self._record = RecordKeeper(context, self.children)
         self._parsed: tuple[Json, Run] | None = None
         self._status_due = 0.0
 
@@ -52,8 +68,7 @@ class RunController(Controller):
 
     async def reconcile(self, body: Json) -> float:
         if RunPhase(body.get("status", {}).get("phase", RunPhase.PENDING)).ended:
-            self.state = None
-            return IDLE_SECONDS
+            return await self._store_record(body)
         run = self.run
         try:
             return await (self._advance if run.status.binding else self._bind)(body, run)
@@ -68,6 +83,56 @@ class RunController(Controller):
 
     def failing_status(self, body: Json, reason: Reason, message: str) -> RunStatus | None:
         return failing(body, reason, message, datetime.now(UTC))
+
+    async def on_deletion(self) -> None:
+        if not (state := self.state) or self._record.is_final:
+            return
+        run, now = self.run, datetime.now(UTC)
+        if not (status := run.status).phase.ended:
+            cause = Reason.CANCELLED, "the run was deleted before it had ended"
+            status = in_phase(
+                status_of(state, Decision([]), now), run.generation, RunPhase.CANCELLED, *cause, now
+            )
+        await self._record.save(run, status, state.catalog, state.packed)
+
+    async def _store_record(self, body: Json) -> float:
+        """What is left to do for a run that has ended. One that ended under 0.1.0 has no such condition."""
+        record = self._record
+        if conditions_of(body).get(RECORD_STORED, {}).get("status") != "False":
+            self.state = None
+            await record.remove_jobs()
+            return IDLE_SECONDS
+        run, observed = self.run, await self.observer.observe(lambda job: job == record.job)
+        job = record.job if record.is_final else None
+        cause: tuple[str, str] = Reason.STORING, _STORING
+        if job and job.succeeded:
+            cause = Reason.STORED, "the storage has a copy of the run and its results"
+        elif not job or job.over:
+            try:
+                await self._save_ended(run)
+            except (ApiError, ProctorError) as error:
+                cause = error.reason if isinstance(error, ProctorError) else Reason.API_REFUSED, error.message
+        elif (pending := why_pending(job, observed)) and pending.reason != Reason.STARTING:
+            cause = pending.reason, pending.message
+        await self.write_status(body, with_record(run.status, *cause, observed.now))
+        return 0 if cause[0] == Reason.STORED else _RECORD_SECONDS
+
+    async def _save_ended(self, run: Run) -> None:
+        if self.state:
+            catalog, results = self.state.catalog, self.state.packed
+        else:
+            catalog, results = (
+                await bound_catalog(self.context, run, run.binding.catalog_digest),
+                PackedResults(),
+            )
+            owner = run.owner
+            async for result in list_results(
+                self.context.client, owner.namespace, owner.uid, run.status.recorded
+            ):
+                results.add(result)
+        status = with_record(run.status, Reason.STORED, "", datetime.now(UTC))
+        await self._record.save(run, status, catalog, results)
+        self.state = None
 
     async def _bind(self, body: Json, run: Run) -> float:
         binding, now = await find_binding(self.context, run), datetime.now(UTC)
@@ -95,6 +160,11 @@ class RunController(Controller):
         if decision.done or edited or time.monotonic() >= self._status_due:
             # Before the actions, which change the results; in a thread, since it reads all of them.
             status = await asyncio.to_thread(status_of, state, decision, observed.now)
+            if decision.done:
+                status = with_record(status, Reason.STORING, _STORING, observed.now)
+            elif self._record.is_due(state.results.recorded):
+                with suppress(ApiError):  # the run matters more, and its end has another copy made
+                    await self._record.save(run, status, state.catalog, state.packed)
         refusal = await self._act(decision.actions, state, observed)
         self.children.forget_gone(needed=matters)
         if refusal:
@@ -108,7 +178,7 @@ class RunController(Controller):
         await self.write_status(body, status)
         if refusal:
             raise refusal
-        return decision.wake_seconds
+        return 0 if decision.done else decision.wake_seconds
 
     async def _resume(self, run: Run) -> RunState:
         state, children = await load_state(self.context, run), self.children

@@ -138,4 +138,6 @@ def _overrides(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[
             f"{seeded} task(s) start from a conversation, which is left to the program to load",
         )
     if spec.agent.replay:
-        yield "Replay", f"the submissions of {spec.agent.replay.run} are graded again"
+        only = any(parent.regraded for parent in run.binding.lineage[:1])
+        which = " where the grading has changed or had failed; the other verdicts are kept" * only
+        yield "Replay", f"the submissions of {spec.agent.replay.run} are graded again{which}"

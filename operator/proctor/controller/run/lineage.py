@@ -1,17 +1,18 @@
 """Runs that use an earlier run's work: `continueFrom` and `agent.replay`."""
 
-from collections.abc import Collection, Container, Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Container, Iterable, Mapping
+from typing import Literal, NamedTuple
 
 from proctor import benchmarks
 from proctor.api.attempt import Attempt, AttemptKey
-from proctor.api.catalog import Catalog
+from proctor.api.benchmark import BenchmarkSpec
+from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
 from proctor.api.report import Outcome, Stage, fault
 from proctor.api.result import ResultSpec
 from proctor.api.run import Ancestor, Binding, RunSpec, Selection
 from proctor.api.selection import select
-from proctor.benchmarks.interface import Graded
+from proctor.benchmarks.interface import Graded, Results
 from proctor.controller.run.departures import FROM_RESULTS
 from proctor.controller.run.results import priced_result, result_of
 from proctor.controller.run.state import RunState
@@ -19,6 +20,7 @@ from proctor.errors import ProctorError
 from proctor.incidents import is_own_doing
 from proctor.kube.resources import Run
 from proctor.reasons import Reason, Redo, policy_of
+from proctor.scoring import scoreboard
 from proctor.wording import some_of
 
 # Grading is done afresh in a replay, so how the earlier run was graded no longer matters.
@@ -42,12 +44,12 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierR
         spec = binding.resolve(spec)
     ours, theirs = select(catalog, spec.tasks).keys(), select(earlier.catalog, before.tasks).keys()
     changes = changed_tasks(catalog, earlier.catalog)
-    rewritten = [task for task in ours if changes.get(task) is Stage.SOLVE]
+    rewritten = [task for task in ours if task in theirs and changes.get(task) is Stage.SOLVE]
     agreements = {
         "storage": binding.benchmark.storage == past.binding.benchmark.storage,
         "format": catalog.format is earlier.catalog.format,
-        "tasks": ours <= theirs if is_replay else ours == theirs,
-        "attempts": spec.attempts <= before.attempts if is_replay else spec.attempts == before.attempts,
+        "tasks": ours <= theirs if is_replay else ours >= theirs,
+        "attempts": spec.attempts <= before.attempts if is_replay else spec.attempts >= before.attempts,
     }
     if is_replay:
         _check_separate(ours, catalog, earlier.catalog)
@@ -56,17 +58,31 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierR
         agreements["model"] = _identity(spec) == _identity(before)
         # It would pay for all of the work again, which nobody expects of a continuation.
         has_work = past.status.tasks and past.status.tasks.scored
-        agreements["catalog (every task has changed)"] = not (has_work and len(rewritten) == len(ours))
+        agreements["catalog (every task has changed)"] = not (has_work and len(rewritten) == len(theirs))
     if differing := [aspect for aspect, agrees in agreements.items() if not agrees]:
+        cure = "make them agree" + " (a continuation can add tasks and attempts, and not drop any)" * (
+            not is_replay
+        )
         message = f"this run differs from {past.owner.name} in: {', '.join(differing)}"
-        raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"{message}; make them agree, or start afresh")
+        raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"{message}; {cure}, or start afresh")
 
     void = ("Subset", *FROM_RESULTS, *(_GRADING_DEPARTURES if is_replay else ()))
     departures = [departure for departure in past.status.departures if departure.type not in void]
-    if is_replay:
-        departures += _replay_departures(rewritten, spec.attempts, before.attempts)
+    blank: Results = dict.fromkeys(theirs, [None] * before.attempts)
+    worked_out_anew = scoreboard(past, earlier.catalog, blank).departures
+    departures = [departure for departure in departures if departure not in worked_out_anew]
     digest = past.binding.catalog_digest if past.binding.catalog_digest != binding.catalog_digest else None
-    parent = Ancestor(name=past.owner.name, uid=past.owner.uid, catalog_digest=digest, departures=departures)
+    parent = Ancestor(name=past.owner.name, uid=past.owner.uid, catalog_digest=digest)
+    if is_replay:
+        parent = parent.but(regraded=_regraded(spec, binding, past, select(catalog, spec.tasks), changes))
+        added = _replay_departures(rewritten, spec.attempts, before.attempts)
+    else:
+        parent = parent.but(
+            tasks=before.tasks if ours != theirs else None,
+            attempts=before.attempts if spec.attempts != before.attempts else None,
+        )
+        added = _growth_departures(len(ours), len(theirs), spec.attempts, before.attempts)
+    parent = parent.but(departures=[*departures, *added])
     older = [Ancestor(name=ancestor.name, uid=ancestor.uid) for ancestor in past.binding.lineage]
     return binding.but(lineage=[parent, *older])
 
@@ -80,6 +96,41 @@ def changed_tasks(catalog: Catalog, earlier: Catalog) -> dict[str, Stage]:
         elif task.needs_judge and catalog.judge != earlier.judge:
             changes[task.id] = Stage.VERIFY
     return changes
+
+
+def _regraded(
+    spec: RunSpec, binding: Binding, past: Run, tasks: Mapping[str, Task], changes: Container[str]
+) -> Literal["Changed", "ChangedOrJudged"] | None:
+    """None for all: if the change bears on every task, or if there is none, and so that is its purpose."""
+    limits, judge = _grading(spec, binding.benchmark)
+    earlier_limits, earlier_judge = _grading(past.spec, past.binding.benchmark)
+    if limits != earlier_limits:
+        return None
+    if judge != earlier_judge and any(task.needs_judge for task in tasks.values()):
+        return "ChangedOrJudged"
+    return "Changed" if any(task in changes for task in tasks) else None
+
+
+def _grading(spec: RunSpec, benchmark: BenchmarkSpec) -> tuple[object, object]:
+    """What a verdict depends on beside the task: for every task, and for those with a judge."""
+    devices, judge = spec.gpu.but(parallelism=1), spec.judge or benchmark.verifiers.judge
+    limits = spec.timeouts.verifier_seconds, spec.pod.resources.limits, devices, benchmark.template_values
+    return limits, judge and (judge.base_url, judge.model, judge.repeats)
+
+
+def _growth_departures(
+    tasks: int, earlier_tasks: int, attempts: int, earlier_attempts: int
+) -> Iterable[Departure]:
+    """Whoever adds work until the score pleases has biased it, so a reader has to know."""
+    for what, now, then in (
+        ("task(s)", tasks, earlier_tasks),
+        ("attempt(s) per task", attempts, earlier_attempts),
+    ):
+        if now > then:
+            message = (
+                f"there were {then} {what}, and {now - then} more were added after their scores were known"
+            )
+            yield Departure(type="Extended", message=message)
 
 
 def _replay_departures(rewritten: list[str], attempts: int, earlier_attempts: int) -> Iterable[Departure]:
@@ -107,26 +158,32 @@ def _identity(spec: RunSpec) -> object:
 
 def inherit(state: RunState, earlier_results: Iterable[ResultSpec], earlier: Catalog | None = None) -> None:
     """Notes what the earlier run leaves to each attempt that has no result yet."""
-    run, results, parent = state.run, state.results, state.run.binding.lineage[0].name
+    run, results, parent = state.run, state.results, state.run.binding.lineage[0]
+    its_tasks = select(earlier or state.catalog, parent.tasks) if parent.tasks else results.tasks
     by_key = {AttemptKey(past.task, past.attempt): past for past in earlier_results}
     changes = changed_tasks(state.catalog, earlier) if earlier else {}
     stands = benchmarks.aggregator(state.catalog.format).stands
     for key in results.open_keys():
         task = results.tasks[key.task]
+        if key.task not in its_tasks or key.attempt > (parent.attempts or run.spec.attempts):
+            continue
         if not (past := by_key.get(key)):
             # The whole run may have been deleted too soon, and solving again would pay for all of it twice.
-            loss = fault(Reason.EARLIER_RUN_MISSING, f"its result in run {parent} was deleted")
+            loss = fault(Reason.EARLIER_RUN_MISSING, f"its result in run {parent.name} was deleted")
             state.inherited_results[key] = result_of(run, task, state.new_attempt(key), loss)
             continue
         past = priced_result(run, past).but(
-            inherited_from=past.inherited_from or parent, category=task.category
+            inherited_from=past.inherited_from or parent.name, category=task.category
         )
         if continuation := run.spec.continue_from:
             left = _continued(
                 past, continuation.accept, stands(Graded.of(past)), task.shared, changes.get(task.id)
             )
         else:
-            left = _replayed(past)
+            is_judged_anew = parent.regraded == "ChangedOrJudged" and task.needs_judge
+            left = _replayed(
+                past, is_unchanged=bool(parent.regraded) and not (task.id in changes or is_judged_anew)
+            )
         if isinstance(left, Attempt):
             state.inherited_attempts[key] = left
         else:
@@ -144,7 +201,10 @@ def _taken_up(past: ResultSpec) -> Attempt:
     )
 
 
-def _replayed(past: ResultSpec) -> Attempt | ResultSpec:
+def _replayed(past: ResultSpec, is_unchanged: bool) -> Attempt | ResultSpec:
+    verdict = past.last_try(Stage.VERIFY)
+    if is_unchanged and past.outcome is Outcome.SCORED and not (verdict and verdict.disturbance):
+        return past
     attempt = _taken_up(past)
     is_gradable = past.outcome is not Outcome.AGENT_FAILED and policy_of(past.reason).redo is not Redo.SOLVING
     return attempt.at(Stage.VERIFY) if attempt.solved and is_gradable else past

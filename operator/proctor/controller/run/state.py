@@ -22,6 +22,7 @@ from proctor.api.report import (
 )
 from proctor.api.result import ResultSpec, Try, spend_of
 from proctor.api.run import IncidentKind
+from proctor.api.stored_record import PackedResults
 from proctor.benchmarks.interface import Graded
 from proctor.incidents import IncidentLog
 from proctor.kube.resources import Run
@@ -176,6 +177,7 @@ class RunState:
     catalog: Catalog
     results: ResultIndex
     departures: list[Departure] = field(default_factory=list)
+    packed: PackedResults = field(default_factory=PackedResults)  # for the record in the storage
     # These are of attempts with no result yet.
     inherited_results: dict[AttemptKey, ResultSpec] = field(default_factory=dict)  # to record as they are
     inherited_attempts: dict[AttemptKey, Attempt] = field(default_factory=dict)  # to take further
@@ -186,6 +188,8 @@ class RunState:
         return self.inherited_attempts.get(key) or Attempt(task=key.task, number=key.attempt)
 
     def add(self, result: ResultSpec) -> None:
+        if self.results.is_open(AttemptKey(result.task, result.attempt)):
+            self.packed.add(result)
         self.results.add(result)
         self.results.is_hopeless |= self.results.looks_hopeless  # for good, since Jobs get deleted
         for unfinished in (self.inherited_results, self.inherited_attempts, self.lost, self.rejections):

@@ -9,7 +9,16 @@ from proctor import incidents
 from proctor.api.base import Json
 from proctor.api.report import Outcome
 from proctor.api.result import Durations
-from proctor.api.run import Incident, IncidentKind, RunPhase, RunStatus, Scope, TaskCounts, Waiting
+from proctor.api.run import (
+    RECORD_STORED,
+    Incident,
+    IncidentKind,
+    RunPhase,
+    RunStatus,
+    Scope,
+    TaskCounts,
+    Waiting,
+)
 from proctor.benchmarks.interface import Scoreboard
 from proctor.controller.conditions import clip, restate, stamp
 from proctor.controller.run import in_flight
@@ -42,6 +51,13 @@ def in_phase(
             "completion_time": stamp(now) if phase.ended else None,
         }
     )
+
+
+def with_record(status: RunStatus, reason: str, message: str, now: datetime) -> RunStatus:
+    """For a run that has ended."""
+    truth = {RECORD_STORED: reason == Reason.STORED}
+    own = restate(status.conditions, now, status.observed_generation or 0, reason, message, **truth)
+    return status.but(conditions=[*(each for each in status.conditions if each.type != RECORD_STORED), *own])
 
 
 def failing(body: Json, reason: str, message: str, now: datetime) -> RunStatus | None:

@@ -1,8 +1,11 @@
 """The record within an exported folder, and where each attempt's files are."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import yaml
 
 from proctor import benchmarks
@@ -36,16 +39,12 @@ def trial_file(folder: Path, trial: Path, name: str) -> Path | None:
     return None
 
 
-def manifest_of(run: Run) -> Json:
-    owner = run.owner
-    metadata = {
-        "name": owner.name,
-        "namespace": owner.namespace,
-        "uid": owner.uid,
-        "generation": run.generation,
-    }
-    parts = {"metadata": metadata, "spec": run.spec.to_dict(), "status": run.status.to_dict()}
-    return {"apiVersion": API_VERSION, "kind": owner.kind} | parts
+def submission_folder(record: RunRecord, result: ResultSpec) -> str:
+    """Within its trial."""
+    path = record.tasks[result.task].submission_path
+    if ".." in Path(path).parts:
+        raise UserError(f"the catalog's path {path!a} leads out of the export")
+    return f"artifacts/{path.strip('/')}"
 
 
 def write_record(record: RunRecord, folder: Path, facts: Json) -> None:
@@ -58,7 +57,7 @@ def write_record(record: RunRecord, folder: Path, facts: Json) -> None:
     }
     results = [result.to_dict() for attempts in record.attempts.values() for result in attempts if result]
     place.mkdir()
-    for name, manifest in (("run.yaml", manifest_of(run)), ("benchmark.yaml", benchmark)):
+    for name, manifest in (("run.yaml", run.to_dict()), ("benchmark.yaml", benchmark)):
         (place / name).write_text(yaml.safe_dump(manifest, sort_keys=False))
     write_json(place / "catalog.json", without_task_notes(record.catalog))
     write_json(place / "results.json", results)
@@ -66,16 +65,29 @@ def write_record(record: RunRecord, folder: Path, facts: Json) -> None:
 
 
 def read_export(folder: Path) -> RunRecord:
+    """Unchecked; see `checks`."""
     place = folder / RECORD
-    try:
-        return RunRecord(
+    with _explained(place):
+        results = msgspec.json.decode((place / "results.json").read_bytes(), type=list[msgspec.Raw])
+        record = RunRecord(
             Run.of(yaml.safe_load((place / "run.yaml").read_bytes())),
-            Catalog.model_validate(json.loads((place / "catalog.json").read_bytes())),
-            [
-                ResultSpec.model_validate(result)
-                for result in json.loads((place / "results.json").read_bytes())
-            ],
+            Catalog.model_validate_json((place / "catalog.json").read_bytes()),
+            [ResultSpec.model_validate_json(bytes(result)) for result in results],
         )
+        if not record.run.status.binding:
+            raise ValueError("run.yaml has no binding")
+        return record
+
+
+def read_provenance(folder: Path) -> Json:
+    with _explained(folder / RECORD):
+        return dict(json.loads((folder / RECORD / "provenance.json").read_bytes()))
+
+
+@contextmanager
+def _explained(place: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, LookupError, TypeError, RecursionError, yaml.YAMLError) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(f"{place} is not as `proctor export` wrote it: {cause}") from error
@@ -87,7 +99,9 @@ def without_task_notes(catalog: Catalog) -> Json:
 
 
 def write_json(file: Path, document: object) -> None:
-    file.write_text(json.dumps(document, indent=4) + "\n")
+    with file.open("w") as stream:
+        json.dump(document, stream, indent=4)
+        stream.write("\n")
 
 
 def _provenance(record: RunRecord) -> Json:

@@ -1,12 +1,15 @@
 """`proctor export`: writes a run as a folder that needs no cluster, each attempt in Harbor's trial layout."""
 
+import shutil
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
 
 from proctor import benchmarks
 from proctor.agents.harbor.driver.settings import DEBUG_LOG
@@ -15,13 +18,15 @@ from proctor.api.report import AGENT_VERSION, Outcome, Report, Stage, StepResult
 from proctor.api.result import ResultSpec, Try
 from proctor.benchmarks.interface import ExportedRun
 from proctor.cli.cluster.connection import Cluster
-from proctor.cli.cluster.runs import read_record
 from proctor.cli.cluster.stored_files import fetch
-from proctor.cli.export_folder import trial_file, trial_path, write_json, write_record
+from proctor.cli.cluster.stored_runs import read_for_export
+from proctor.cli.export.checksums import CHECKSUMS, file_digest, write_checksums
+from proctor.cli.export.folder import submission_folder, trial_file, trial_path, write_json, write_record
 from proctor.cli.masking import SecretMask
 from proctor.cli.output import counted, warn
 from proctor.cli.record import RunRecord
 from proctor.cli.results import warn_unless_final
+from proctor.cli.study.scores import RunScores
 from proctor.cli.transcript import transcript_in
 from proctor.errors import UserError
 from proctor.reasons import Reason
@@ -30,13 +35,15 @@ from proctor.storage.atomic import adding_to
 from proctor.storage.layout import (
     INSTRUCTION_FILE,
     LOGS_FOLDER,
+    MASKED_FILES,
     REPORT_FILE,
     STEPS_FOLDER,
     SUBMISSION_FILE,
     TRANSCRIPT_FILES,
 )
-from proctor.storage.store import digest_of
+from proctor.storage.members import safe_members
 from proctor.transcripts.trajectory import is_trajectory, trajectory_of
+from proctor.wording import some_of
 
 Fetch = Callable[[Mapping[str, Path], Path], None]  # stored paths with their places, and a scratch folder
 
@@ -52,59 +59,87 @@ _AGENT_EXCEPTIONS: dict[str | None, str] = {
 }
 
 
+@dataclass
+class Alterations:
+    """Every way in which the export is not what the storage holds."""
+
+    left_out: list[str] = field(default_factory=list)  # a line for each submission
+    masked_submissions: dict[str, list[str]] = field(default_factory=dict)  # by trial, the files
+    masked_logs: list[str] = field(default_factory=list)
+
+
 def export_run(cluster: Cluster, name: str, folder: Path, diagnostics: bool) -> None:
-    record = read_record(cluster, name)
-    for loss in write_export(record, folder, partial(fetch, cluster, record.run), diagnostics):
+    _check_empty(folder)
+    record, access = read_for_export(cluster, name)
+    altered = write_export(record, folder, partial(fetch, cluster, access), diagnostics)
+    for loss in altered.left_out:
         warn(f"{loss}, and is left out")
+    for trial, files in altered.masked_submissions.items():
+        warn(
+            f"a secret is masked in the submission of {trial}, which is thus not as graded: {some_of(files)}"
+        )
+    if altered.masked_logs:
+        warn(f"a secret is masked in {some_of(altered.masked_logs)}")
     warn_unless_final(record)
     if diagnostics:
         warn("the verifiers' logs can reveal answers; do not publish them")
     print(f"Exported {counted(len(record.results), 'attempt')} of {record.name} to {folder}")
+    print(f"Digest: {file_digest(folder / CHECKSUMS)}")
 
 
-def write_export(record: RunRecord, home: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
-    """Writes all of the folder or nothing. Returns a line for each submission that is left out."""
-    if home.exists() and (not home.is_dir() or any(home.iterdir())):
-        raise UserError(f"{home} is not an empty folder; name a new one")
-    exporter, mask = benchmarks.exporter(record.catalog.format), SecretMask(record.run)
+def write_export(record: RunRecord, home: Path, fetch: Fetch, diagnostics: bool) -> Alterations:
+    """Writes all of the folder or nothing."""
+    _check_empty(home)
+    exporter, mask, altered = (
+        benchmarks.exporter(record.catalog.format),
+        SecretMask(record.run),
+        Alterations(),
+    )
     record, home = mask.hide_in_record(record), home.resolve()
     with adding_to(home, force=False) as folder:
-        losses = _copy_files(record, folder, fetch, diagnostics)
-        mask.hide_in_files(folder)
+        wanted: dict[str, Path] = {}
         for result in record.results:
-            rewards = exporter.write_verdict(result, folder / trial_path(record, result))
-            _describe_trial(record, result, rewards, folder, home)
-            _ensure_trajectory(record, result, folder / trial_path(record, result))
+            wanted |= _stored_files(record, result, folder / trial_path(record, result), diagnostics)
+        fetch(wanted, folder)
+        for result in record.results:
+            trial = folder / trial_path(record, result)
+            _arrange_logs(trial)
+            logs = mask.hide_in_files(trial, skip=(SUBMISSION_FILE, MASKED_FILES))
+            altered.masked_logs += (str(file.relative_to(folder)) for file in logs)
+            _unpack_submission(record, result, trial, mask, altered)
+            _describe_trial(record, result, exporter.write_verdict(result, trial), folder, home)
+            _ensure_trajectory(record, result, trial)
         run = record.run
         exported = ExportedRun(run.owner.uid, run.spec, run.status, record.catalog, record.attempts)
         exporter.write_summary(exported, folder, home)
-        write_record(record, folder, {"verifierDiagnostics": diagnostics, "leftOut": losses})
-    return losses
+        facts = {
+            "errors": {name: error.to_dict() for name, error in RunScores.of(record).errors.items()},
+            "verifierDiagnostics": diagnostics,
+            "checksums": CHECKSUMS,
+        }
+        write_record(record, folder, facts | {to_camel(name): each for name, each in vars(altered).items()})
+        write_checksums(folder)
+    return altered
 
 
-def _copy_files(record: RunRecord, folder: Path, fetch: Fetch, diagnostics: bool) -> list[str]:
-    places = [(result, folder / trial_path(record, result)) for result in record.results]
-    wanted: dict[str, Path] = {}
-    for result, trial in places:
-        wanted |= _stored_files(record, result, trial, diagnostics)
-    fetch(wanted, folder)
-    losses = []
-    for result, trial in places:
-        for part in ("agent", "verifier", "artifacts"):
-            if not (trial / part).is_dir():
-                (trial / part).unlink(missing_ok=True)  # a task may have put a file in its folder's place
-                (trial / part).mkdir(parents=True)
-        if (debug_log := trial / DEBUG_LOG).is_file():
-            debug_log.rename(trial / debug_log.name)
-        if loss := _unpack_submission(result, trial, record.tasks[result.task].submission_path):
-            losses.append(loss)
-    return losses
+def _check_empty(home: Path) -> None:
+    if home.exists() and (not home.is_dir() or any(home.iterdir())):
+        raise UserError(f"{home} is not an empty folder; name a new one")
+
+
+def _arrange_logs(trial: Path) -> None:
+    for part in ("agent", "verifier", "artifacts"):
+        if not (trial / part).is_dir():
+            (trial / part).unlink(missing_ok=True)  # a task may have put a file in its folder's place
+            (trial / part).mkdir(parents=True)
+    if (debug_log := trial / DEBUG_LOG).is_file():
+        debug_log.rename(trial / debug_log.name)
 
 
 def _stored_files(record: RunRecord, result: ResultSpec, trial: Path, diagnostics: bool) -> dict[str, Path]:
     """Stored paths, and their places in the trial. An inherited try's are in an earlier run's folder."""
     wanted, task = {}, record.tasks[result.task]
-    kept = benchmarks.exporter(record.catalog.format).DIAGNOSTICS
+    kept, has_secrets = benchmarks.exporter(record.catalog.format).DIAGNOSTICS, record.gives_secrets
     for past in result.tries:
         if not past.files:
             continue
@@ -122,26 +157,39 @@ def _stored_files(record: RunRecord, result: ResultSpec, trial: Path, diagnostic
             wanted[f"{past.files}/{REPORT_FILE}"] = trial / REPORT_FILE
         if past is result.submitting_try:
             wanted[f"{past.files}/{SUBMISSION_FILE}"] = trial / SUBMISSION_FILE
+            if has_secrets:
+                wanted[f"{past.files}/{MASKED_FILES}"] = trial / MASKED_FILES
     return wanted
 
 
-def _unpack_submission(result: ResultSpec, trial: Path, submission_path: str) -> str | None:
-    """Says what is wrong with a submission that cannot be given."""
-    solved, archive = result.submitting_try, trial / SUBMISSION_FILE
-    if not solved:
-        return None
-    if not archive.is_file():
-        return f"{solved.files}/{SUBMISSION_FILE} is no longer in the storage"
-    place = trial / "artifacts" / submission_path.lstrip("/")
-    if ".." in Path(submission_path).parts:
-        raise UserError(f"the catalog's path {submission_path!a} leads out of the export")
+def _unpack_submission(
+    record: RunRecord, result: ResultSpec, trial: Path, mask: SecretMask, altered: Alterations
+) -> None:
+    """The archive stays beside its files, since the result has its digest, unless it holds a secret."""
+    archive, stand_ins = trial / SUBMISSION_FILE, trial / MASKED_FILES
+    if not (solved := result.submitting_try):
+        return
+    if not archive.is_file() or solved.submission_digest not in (None, file_digest(archive)):
+        fate = "has changed since it was graded" if archive.is_file() else "is no longer in the storage"
+        altered.left_out.append(f"{solved.files}/{SUBMISSION_FILE} {fate}")
+        archive.unlink(missing_ok=True)
+        stand_ins.unlink(missing_ok=True)
+        return
+    place, masked = trial / submission_folder(record, result), set()
+    shutil.rmtree(place, ignore_errors=True)  # stored logs must not pass for submitted files
     with archive.open("rb") as stream:
-        whole = solved.submission_digest in (None, digest_of(stream))
-        stream.seek(0)
-        if whole:
+        unpack(stream, place)
+    if stand_ins.is_file():
+        with stand_ins.open("rb") as stream:
+            with safe_members(stream) as members:
+                masked = {member.name for member, _ in members}
+            stream.seek(0)
             unpack(stream, place)
-    archive.unlink()
-    return None if whole else f"{solved.files}/{SUBMISSION_FILE} has changed since it was graded"
+        stand_ins.unlink()
+    masked |= {str(file.relative_to(place)) for file in mask.for_submissions.hide_in_files(place)}
+    if masked:
+        altered.masked_submissions[str(trial_path(record, result))] = sorted(masked)
+        archive.unlink()
 
 
 def _describe_trial(

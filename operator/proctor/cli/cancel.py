@@ -1,0 +1,25 @@
+"""`proctor cancel`: stops runs for good, and keeps their results."""
+
+from functools import partial
+
+from proctor.cli.cluster.connection import Cluster
+from proctor.cli.cluster.runs import read_run, selected_runs
+from proctor.errors import UserError
+from proctor.incidents import continue_command
+from proctor.kube.client import RUNS
+
+_CANCEL = {"spec": {"cancel": True}}
+
+
+def cancel_runs(cluster: Cluster, names: list[str], selector: str | None) -> None:
+    if not (names or selector):
+        raise UserError("name a run, or select some with -l")
+    runs = [read_run(cluster, name) for name in names]  # all of them first, so that a typo stops none
+    runs += selected_runs(cluster, selector) if selector else []
+    for name, run in {run.owner.name: run for run in runs}.items():
+        if run.status.phase.ended:
+            print(f"Run {name} has already ended.")
+            continue
+        path = RUNS.path(cluster.namespace, name)
+        cluster.ask(partial(cluster.client.request, "PATCH", path, _CANCEL, "application/merge-patch+json"))
+        print(f"Run {name} is being cancelled. To go on from its results: {continue_command(run.owner)}")

@@ -1,0 +1,1 @@
+"""Several runs together: their errors, their differences, and the table of them."""

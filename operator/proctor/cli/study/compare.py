@@ -1,0 +1,188 @@
+"""`proctor compare`: runs side by side, task by task."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from proctor.api.base import Json
+from proctor.api.catalog import Catalog
+from proctor.api.common import Departure
+from proctor.cli.export.folder import without_task_notes
+from proctor.cli.output import counted, number, print_csv, print_json, warn
+from proctor.cli.results import metric_names
+from proctor.cli.study.scores import RunScores, common_bounds
+from proctor.cli.study.statistics import CONFIDENCE, FEWEST_TASKS, Estimate, estimate, sign_test
+from proctor.cli.terminal import Span, line, show, table
+from proctor.kube.resources import Run
+from proctor.wording import some_of
+
+Scores = Mapping[str, Mapping[str, float | None]]  # by run, then by task
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of a run with the baseline, over the tasks that have a score in both."""
+
+    run: str
+    baseline: str
+    differences: dict[str, float]  # of the score
+    metrics: dict[str, Estimate]  # the mean difference in each that has a unit
+    warnings: list[str]
+
+    @property
+    def wins(self) -> int:
+        return sum(change > 0 for change in self.differences.values())
+
+    @property
+    def losses(self) -> int:
+        return sum(change < 0 for change in self.differences.values())
+
+    @property
+    def ties(self) -> int:
+        return len(self.differences) - self.wins - self.losses
+
+    @property
+    def summary(self) -> str:
+        if not self.differences:
+            return "no task has a score in both runs."
+        chance = sign_test(self.wins, self.losses)
+        return f"{self.wins} higher, {self.ties} equal, {self.losses} lower (sign test, p = {chance:.2g})."
+
+    @property
+    def findings(self) -> Iterator[str]:
+        for name, change in self.metrics.items():
+            words = f"{name}: {change.mean:+.4g} on average over {counted(change.tasks, 'task')}."
+            if not change.interval:
+                yield f"{words} That is too few for an interval, which takes {FEWEST_TASKS}."
+                continue
+            low, high = change.interval
+            meaning = "includes" if low <= 0 <= high else "excludes"
+            yield f"{words} The {CONFIDENCE:.0%} interval, {low:+.3g} to {high:+.3g}, {meaning} zero."
+        if self.differences and "score" not in self.metrics:
+            yield "score: the tasks share no unit, so their differences have no mean."
+
+    def to_dict(self) -> Json:
+        score = self.metrics.get("score")
+        return vars(self) | {
+            "mean": score and score.mean,
+            "interval": score and score.interval,
+            "metrics": {name: {"mean": each.mean, **each.to_dict()} for name, each in self.metrics.items()},
+            "wins": self.wins,
+            "ties": self.ties,
+            "losses": self.losses,
+            "signTestP": sign_test(self.wins, self.losses),
+        }
+
+
+def show_comparison(runs: Mapping[str, RunScores], output: str) -> None:
+    comparisons = against_first(runs)
+    scores = {
+        name: dict.fromkeys(run.record.tasks) | _standing_values(run, "score") for name, run in runs.items()
+    }
+    tasks = list(dict.fromkeys(task for by_task in scores.values() for task in by_task))
+    if output == "table":
+        show(_view(runs, tasks, scores, comparisons))
+    elif output == "json":
+        metrics = {name: run.status.metrics for name, run in runs.items()}
+        pairs = [pair.to_dict() for pair in comparisons]
+        print_json({"metrics": metrics, "scores": scores, "comparisons": pairs})
+    else:
+        columns = {f"{name} score": by_task for name, by_task in scores.items()}
+        columns |= {f"{pair.run} change": {**pair.differences} for pair in comparisons}
+        rows = ({"task": task} | {name: columns[name].get(task) for name in columns} for task in tasks)
+        print_csv(["task", *columns], rows)
+        for warning in dict.fromkeys(warning for pair in comparisons for warning in pair.warnings):
+            warn(warning)
+
+
+def against_first(runs: Mapping[str, RunScores]) -> list[Comparison]:
+    first, *others = runs
+    return [_compare(runs[first], runs[name], (first, name)) for name in others]
+
+
+def _compare(baseline: RunScores, other: RunScores, names: tuple[str, str]) -> Comparison:
+    warnings = list(_unlike_conditions(baseline, other, names))
+    metrics, differences = {}, _differences(baseline, other, "score")
+    for name in (name for name in baseline.values if name in other.values):
+        bounds = common_bounds(baseline.values[name], other.values[name])
+        if bounds and (changes := _differences(baseline, other, name)):
+            metrics[name] = estimate(changes.values(), (bounds[0] - bounds[1], bounds[1] - bounds[0]))
+    if unpaired := [task for task in baseline.record.tasks | other.record.tasks if task not in differences]:
+        warnings.append(f"left out, for lack of a score in both runs: {some_of(unpaired)}")
+    return Comparison(names[1], names[0], differences, metrics, warnings)
+
+
+def _standing_values(run: RunScores, metric: str) -> dict[str, float]:
+    by_task = run.values[metric].by_task if metric in run.values else {}
+    return {task: value for task, value in by_task.items() if task in run.standing}
+
+
+def _differences(baseline: RunScores, other: RunScores, metric: str) -> dict[str, float]:
+    before, after = _standing_values(baseline, metric), _standing_values(other, metric)
+    return {task: after[task] - value for task, value in before.items() if task in after}
+
+
+def _unlike_conditions(baseline: RunScores, rival: RunScores, names: tuple[str, str]) -> Iterator[str]:
+    one, other = baseline.record, rival.record
+    if one.catalog.suite != other.catalog.suite:
+        yield f"the suites differ: {one.catalog.suite} and {other.catalog.suite}"
+    elif changed := _catalog_changes(one.catalog, other.catalog, [t for t in one.tasks if t in other.tasks]):
+        yield f"the catalogs differ: {some_of(changed)} changed between the runs"
+    if (policies := [r.run.binding.metric_definition for r in (one, other)])[0] != policies[1]:
+        yield f"the scoring policies differ: {' and '.join(policies)}"
+    if one.tasks.keys() != other.tasks.keys():
+        yield f"the selections differ: {counted(len(one.tasks), 'task')} and {len(other.tasks)}"
+    if one.run.spec.attempts != other.run.spec.attempts:
+        yield f"the attempts per task differ: {one.run.spec.attempts} and {other.run.spec.attempts}"
+    if (machines := [baseline.timed_hardware, rival.timed_hardware])[0] != machines[1] and all(machines):
+        yield f"timed tasks ran on different hardware: {' and '.join(machines)}"
+    for name, run, against in ((names[0], baseline, other.run), (names[1], rival, one.run)):
+        if run.why_not_final:
+            yield f"{name} is {run.why_not_final}"
+        shared = {_essence(departure, against) for departure in against.status.departures}
+        for departure in run.status.departures:
+            if _essence(departure, run.record.run) not in shared and departure.type != "Subset":
+                yield f"only in {name}: {departure.message}"
+
+
+def _essence(departure: Departure, run: Run) -> tuple[str, str]:
+    """Without the names of the earlier runs, in which like runs differ."""
+    message = departure.message
+    for ancestor in run.binding.lineage:
+        message = message.removeprefix(f"in {ancestor.name}: ")
+    return departure.type, "" if departure.type == "Replay" else message
+
+
+def _catalog_changes(one: Catalog, other: Catalog, task_ids: list[str]) -> list[str]:
+    if all(any(task.details for task in catalog.tasks) for catalog in (one, other)):
+        return one.differences(other, task_ids)
+    # An export lacks the format's notes on each task, so only the sources' revisions can tell of those.
+    one, other = (Catalog.model_validate(without_task_notes(catalog)) for catalog in (one, other))
+    return one.differences(other, task_ids) or ["the sources' revision"] * (one.revisions != other.revisions)
+
+
+def _view(
+    runs: Mapping[str, RunScores], tasks: list[str], scores: Scores, comparisons: list[Comparison]
+) -> list[Text]:
+    lines = []
+    for comparison in comparisons:
+        lines.append(line((f"{comparison.run} against {comparison.baseline}: ", "bold"), comparison.summary))
+        lines += [line(f"  {finding}") for finding in comparison.findings]
+        lines += [line(("  not like for like: ", "yellow"), warning) for warning in comparison.warnings]
+    statuses = [run.status for run in runs.values()]
+    metrics = dict.fromkeys(name for status in statuses for name in metric_names(status))
+    rows = [[name, *(number(status.metrics.get(name)) for status in statuses)] for name in metrics]
+    lines += [Text(), *table(["METRIC", *scores], rows, numeric=list(scores))]
+    header = ["TASK", comparisons[0].baseline, *(title for c in comparisons for title in (c.run, "CHANGE"))]
+    tasks = sorted(tasks, key=lambda task: -max(abs(c.differences.get(task, 0)) for c in comparisons))
+    return [*lines, Text(), *table(header, [_row(task, scores, comparisons) for task in tasks], header[1:])]
+
+
+def _row(task: str, scores: Scores, comparisons: list[Comparison]) -> list[Span]:
+    row: list[Span] = [task, number(scores[comparisons[0].baseline].get(task))]
+    for comparison in comparisons:
+        change = comparison.differences.get(task)
+        style = "dim" if not change else "green" if change > 0 else "red"
+        row += [number(scores[comparison.run].get(task)), (number(change, "+" if change else ""), style)]
+    return row

@@ -1,0 +1,190 @@
+"""A table with a row for each run: for a terminal, a program, or a paper."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from proctor.api.base import Json
+from proctor.api.report import cost_of
+from proctor.api.run import OWN_SUITE_NOTE
+from proctor.cli.output import money, number, one_line, print_csv, print_json, warn
+from proctor.cli.study.scores import Error, RunScores
+from proctor.cli.study.statistics import CONFIDENCE
+from proctor.cli.terminal import line, show, table
+
+Runs = Mapping[str, RunScores]
+
+_LEGEND = (
+    f"Each metric has its standard error and its {CONFIDENCE:.0%} interval, over tasks."
+    " Coverage is the tasks with a result, out of the suite's."
+)
+_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]  # the last cell has the numbers of the row's notes
+    notes: list[str]
+    first_figure: int  # the columns before it are names
+
+
+def show_table(runs: Runs, output: str) -> None:
+    if output == "json":
+        print_json([_facts(name, run) for name, run in runs.items()])
+    elif output == "csv":
+        _print_csv(runs)
+    elif output == "table":
+        _show(_table_of(runs))
+    else:
+        print(*{"markdown": _markdown, "latex": _latex}[output](_table_of(runs)), sep="\n")
+
+
+def _facts(name: str, run: RunScores) -> Json:
+    record, status = run.record, run.status
+    return {
+        "run": name,
+        "suite": record.bound_catalog and record.catalog.suite,
+        "model": record.model,
+        "agent": record.agent,
+        "phase": status.phase,
+        "final": status.final,
+        "tasksWithResult": len(run.standing),
+        "tasksSelected": len(record.tasks),
+        "tasksInSuite": record.bound_catalog and record.catalog.suite_size,
+        "attempts": record.run.spec.attempts,
+        "cost": cost_of(status.usage),
+        "judgeCost": cost_of(status.judge_usage),
+        "notes": list(_notes(run)),
+        "metrics": status.metrics,
+        "metricLabels": status.metric_labels,
+        "errors": {metric: error.to_dict() for metric, error in run.errors.items()},
+    }
+
+
+def _print_csv(runs: Runs) -> None:
+    """A script that plots a metric's column does not read `final`, so only final values are in it."""
+    rows = []
+    for name, run in runs.items():
+        row = {key: fact for key, fact in _facts(name, run).items() if not isinstance(fact, dict)}
+        row["notes"] = " | ".join(row["notes"])
+        for metric, value in run.status.metrics.items():
+            row |= _final_cells(run, metric) if run.status.final else {f"{metric}NotFinal": value}
+        rows.append(row)
+        if run.why_not_final:
+            warn(f"{name} is {run.why_not_final}")
+    print_csv(list(dict.fromkeys(column for row in rows for column in row)), rows)
+
+
+def _final_cells(run: RunScores, metric: str) -> Json:
+    cells: Json = {metric: run.status.metrics[metric]}
+    if metric in run.errors:
+        error = run.errors[metric].to_dict()
+        cells[f"{metric}StandardError"] = error["standardError"]
+        cells[f"{metric}Low"], cells[f"{metric}High"] = error["interval"] or (None, None)
+        cells[f"{metric}RerunError"] = error["rerunError"]
+    return cells
+
+
+def _table_of(runs: Runs) -> Table:
+    suites = {run.record.catalog.suite for run in runs.values() if run.record.bound_catalog}
+    metrics = list(dict.fromkeys(metric for run in runs.values() for metric in run.errors))
+    has_cost = any(cost_of(run.status.usage) is not None for run in runs.values())
+    names = ["Run", *["Suite"] * (len(suites) > 1), "Model", "Agent"]
+    header, rows = [*names, *metrics, "Coverage", "Attempts", *["Cost"] * has_cost, "Notes"], []
+    notes: dict[str, int] = {}
+    for name, run in runs.items():
+        facts = _facts(name, run)
+        cells = {column: facts[column.lower()] or "-" for column in names}
+        cells |= {metric: _figure(run, metric) for metric in metrics}
+        cells["Coverage"] = f"{facts['tasksWithResult']}/{facts['tasksInSuite'] or '-'}"
+        cells["Attempts"], cells["Cost"] = str(facts["attempts"]), money(facts["cost"])
+        cells["Notes"] = ", ".join(
+            map(str, sorted(notes.setdefault(n, len(notes) + 1) for n in facts["notes"]))
+        )
+        rows.append([cells[column] for column in header])
+    return Table(header, rows, list(notes), len(names))
+
+
+def _figure(run: RunScores, metric: str) -> str:
+    if (value := run.status.metrics.get(metric)) is None:
+        return "-" if run.status.final else "not final"
+    if not run.status.final:
+        return f"not final ({value:.3g})"
+    label = " (reference)" if run.status.metric_labels.get(metric) == "reference" else ""
+    found = run.errors.get(metric, Error()).estimate
+    if not (found and found.interval and found.standard_error is not None):
+        return number(value) + label
+    low, high = found.interval
+    places = min(max(1 - math.floor(math.log10((high - low) / 4 or 1)), 0), 9)  # two digits of the error
+    return (
+        f"{value:.{places}f} ± {found.standard_error:.{places}f} [{low:.{places}f}, {high:.{places}f}]{label}"
+    )
+
+
+def _notes(run: RunScores) -> Iterator[str]:
+    if run.why_not_final:
+        yield f"The run is {run.why_not_final}"
+    if run.status.is_own_suite:
+        yield f"{OWN_SUITE_NOTE} It is not the published benchmark."
+    yield from dict.fromkeys(f"{each.type}: {each.message}" for each in run.status.departures)
+    for cause in dict.fromkeys(error.why_not for error in run.errors.values() if error.why_not):
+        metrics = (metric for metric, error in run.errors.items() if error.why_not == cause)
+        yield f"No interval for {', '.join(metrics)}: {cause}"
+
+
+def _show(made: Table) -> None:
+    notes = [line(f"{place}. {note}") for place, note in enumerate(made.notes, 1)]
+    figures = made.header[made.first_figure : -1]
+    show([*table(made.header, made.rows, figures), line(), line((_LEGEND, "dim")), *notes])
+
+
+def _markdown(made: Table) -> Iterator[str]:
+    def text(words: str) -> str:
+        return re.sub(r"[\\`*_<>|~$&!]|\[(?!-?\d)|(?<=\])[(\[]", r"\\\g<0>", one_line(words))
+
+    figures = len(made.header) - made.first_figure - 1
+    yield f"| {' | '.join(made.header)} |"
+    yield "|" + "---|" * made.first_figure + "--:|" * figures + "---|"
+    yield from (f"| {' | '.join(map(text, row))} |" for row in made.rows)
+    yield f"\n{_LEGEND}" + "\n" * bool(made.notes)
+    yield from (f"{place}. {text(note)}" for place, note in enumerate(made.notes, 1))
+
+
+def _latex(made: Table) -> Iterator[str]:
+    def text(words: str) -> str:
+        return one_line(words).translate(str.maketrans(_LATEX))
+
+    def cell(words: str) -> str:
+        """An interval goes below its value, so that the table fits a page."""
+        value, bracket, interval = words.partition(" [") if " ± " in words else (words, "", "")
+        return (
+            rf"\shortstack[r]{{{text(value)}\\{{\scriptsize[{text(interval)}}}}}" if bracket else text(words)
+        )
+
+    names, columns = made.first_figure, len(made.header) - 1
+    yield r"% Needs \usepackage{booktabs}."
+    yield rf"\begin{{tabular}}{{{'l' * names}{'r' * (columns - names)}}}"
+    yield r"\toprule"
+    yield " & ".join(made.header[:-1]) + r" \\"
+    yield r"\midrule"
+    for name, *row, notes in made.rows:
+        marked = text(name) + rf"\textsuperscript{{{notes}}}" * bool(notes)
+        cells = [marked, *map(text, row[: names - 1]), *map(cell, row[names - 1 :])]
+        yield " & ".join(cells) + r" \\"
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
+    yield r"\par\smallskip{\footnotesize\raggedright"
+    yield text(_LEGEND) + r"\par"
+    yield from (rf"\textsuperscript{{{place}}}{text(note)}\par" for place, note in enumerate(made.notes, 1))
+    yield "}"

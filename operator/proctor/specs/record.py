@@ -1,0 +1,67 @@
+"""The Job that copies a run's record into the storage, and the ConfigMaps that bring it there."""
+
+import base64
+
+from proctor.api import labels
+from proctor.api.base import Json
+from proctor.api.plan import RecordPlan
+from proctor.inside import paths
+from proctor.inside.launch import STORE_WAIT_SECONDS
+from proctor.kube import names
+from proctor.kube.resources import Run
+from proctor.specs.jobs import SMALL_RESOURCES, job_of
+from proctor.specs.operator_settings import OperatorSettings
+from proctor.specs.placement import cpu_placement
+from proctor.specs.pod import PodBuilder
+from proctor.storage.layout import run_folder
+
+ROLE = "record"
+_PART_BYTES = 512 << 10  # a ConfigMap holds 1 MiB
+_KEPT_SECONDS = 300  # for the Job of a deleted run. The operator removes the others
+
+
+def record_job(run: Run, record: bytes, settings: OperatorSettings) -> Json:
+    """The run does not own it, so it outlives the run's deletion."""
+    name, pod = names.record_name(run.owner, record), PodBuilder(settings.step_image)
+    plan = RecordPlan(storage=run.binding.benchmark.storage, folder=run_folder(run.owner.uid))
+    mounts = [
+        pod.config_maps([f"{name}-{number}" for number, _ in enumerate(_parts(record))], paths.RECORD_PARTS),
+        *pod.storage(plan.storage, [plan.folder], read_only=False),
+        *pod.secrets(ROLE, plan.storage),
+    ]
+    spec = pod.spec(pod.step(ROLE, mounts, SMALL_RESOURCES)) | cpu_placement(run, settings)
+    job = job_of(
+        run.owner, name, run.spec.pod.labels | {labels.ROLE: ROLE}, plan, spec, run.spec.pod.annotations
+    )
+    del job["metadata"]["ownerReferences"]
+    job["spec"] |= {
+        "backoffLimit": 1000,
+        "podReplacementPolicy": "TerminatingOrFailed",
+        "activeDeadlineSeconds": STORE_WAIT_SECONDS,
+        "ttlSecondsAfterFinished": _KEPT_SECONDS,
+    }
+    return job
+
+
+def record_parts(job: Json, record: bytes) -> list[Json]:
+    """`job` is as the API server has it."""
+    name, namespace, uid = (job["metadata"][key] for key in ("name", "namespace", "uid"))
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": f"{name}-{number}",
+                "namespace": namespace,
+                "labels": {labels.MANAGED_BY: labels.MANAGER, labels.ROLE: ROLE},
+                "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid}],
+            },
+            "immutable": True,
+            "binaryData": {f"part-{number:04}": base64.b64encode(part).decode()},
+        }
+        for number, part in enumerate(_parts(record))
+    ]
+
+
+def _parts(record: bytes) -> list[bytes]:
+    return [record[start : start + _PART_BYTES] for start in range(0, len(record), _PART_BYTES)]

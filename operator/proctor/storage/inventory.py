@@ -1,0 +1,32 @@
+"""What a storage holds, by run, and the deleting of runs' files."""
+
+from contextlib import suppress
+
+from proctor.api.plan import InventoryPlan
+from proctor.api.stored_record import Heading, Inventory, StoredRun, read_heading
+from proctor.errors import UserError
+from proctor.storage.layout import RECORD_FILE, RUNS_FOLDER, Area, is_run_uid, run_folder
+from proctor.storage.store import Store
+
+
+def take_inventory(plan: InventoryPlan, store: Store) -> Inventory:
+    for uid in plan.delete:
+        if not is_run_uid(uid):
+            raise UserError(f"{uid!a} is not the UID of a run")
+        # The record last, so that what an interruption leaves still has its name.
+        for name in sorted(store.children(run_folder(uid)), key=lambda name: name == RECORD_FILE):
+            store.delete(f"{run_folder(uid)}/{name}")
+        store.delete(run_folder(uid))
+    runs = [
+        StoredRun(
+            uid=uid, heading=_heading(uid, store), size=store.size(run_folder(uid)) if plan.with_sizes else 0
+        )
+        for uid in filter(is_run_uid, store.children(RUNS_FOLDER))
+    ]
+    return Inventory(runs=runs, task_bytes=sum(map(store.size, Area)) if plan.with_sizes else 0)
+
+
+def _heading(uid: str, store: Store) -> Heading | None:
+    with suppress(FileNotFoundError), store.open(f"{run_folder(uid)}/{RECORD_FILE}", "rb") as stream:
+        return read_heading(stream)
+    return None

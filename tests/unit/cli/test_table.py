@@ -1,0 +1,83 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+
+from hack.testbed import catalogs
+from hack.testbed.records import export, record, result
+from proctor.api.report import Disturbance, Usage
+from tests.support.command_line import proctor
+
+HOSTILE = r"a|b <img src=x> [link](https://x.example) \input{/etc/passwd} 5% & $x_1$"
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder, suite = tmp_path_factory.mktemp("runs"), catalogs.catalog(20, details={"release": True})
+    sound = [result(f"t{n}", n % 2, usage=Usage(cost=0.5)) for n in range(20)]
+    cut_off = result(
+        "t0",
+        outcome="InfrastructureFailed",
+        reason="PodLost",
+        disturbance=Disturbance(stage="solve", reason="NoAnswer", message=""),
+    )
+    model = {"name": HOSTILE, "baseURL": "https://models.example"}
+    made = [
+        record(sound, suite, "sound"),
+        record(sound, suite, "judged", [{"type": "Judge", "message": HOSTILE}], model=model),
+        record([cut_off, *sound[1:]], suite, "broken", [{"type": "Judge", "message": HOSTILE}]),
+    ]
+    for run in made:
+        export(run, folder / run.name)
+    return [folder / run.name for run in made]
+
+
+def test_markdown_has_a_row_for_each_run_and_departures_as_notes(runs):
+    lines = proctor("results", *runs, "-o", "markdown").stdout.splitlines()
+    header, _, sound, judged, broken = (
+        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines[:5]
+    )
+    assert header == [
+        "Run",
+        "Model",
+        "Agent",
+        "score",
+        "passRatePercent",
+        "Coverage",
+        "Attempts",
+        "Cost",
+        "Notes",
+    ]
+    assert sound == ["sound", "-", "command", *["50 ± 11 [28, 72]"] * 2, "20/20", "1", "10.00", ""]
+    assert (judged[-1], len(judged)) == ("1", len(header))
+    assert (broken[3], broken[5], broken[-1]) == ("not final (50)", "19/20", "1, 2")
+    assert lines[-2].startswith(r"1. Judge: a\|b \<img src=x\> \[link]\(https://x.example) \\input")
+    assert lines[-1].startswith("2. The run is not final (Failed): NoAnswer")
+
+
+def test_latex_keeps_what_others_wrote_as_text(runs):
+    text = proctor("results", *runs, "-o", "latex").stdout
+    assert r"\textbackslash{}input\{/etc/passwd\} 5\% \& \$x\_1\$" in text
+    assert r"\input" not in text
+    assert {len(re.findall(r"(?<!\\)&", line)) for line in text.splitlines() if line.endswith(r"\\")} == {7}
+    assert r"broken\textsuperscript{1, 2} & - & command & not final (50)" in text
+
+
+def test_a_metrics_column_in_csv_has_only_final_values(runs):
+    done = proctor("results", *runs, "-o", "csv")
+    sound, _, broken = csv.DictReader(io.StringIO(done.stdout))
+    assert (sound["score"], sound["final"], sound["cost"]) == ("50.0", "True", "10.0")
+    assert float(sound["scoreLow"]) < 50 - float(sound["scoreStandardError"])
+    assert (broken["score"], broken["scoreNotFinal"], broken["final"]) == ("", "50.0", "False")
+    assert "broken is not final" in done.stderr
+
+
+def test_one_run_keeps_its_row_for_each_attempt_unless_asked(runs):
+    assert len(proctor("results", runs[0], "-o", "csv").stdout.splitlines()) == 21
+    assert len(proctor("results", runs[0], "-o", "csv", "--per-run").stdout.splitlines()) == 2
+    assert [run["run"] for run in json.loads(proctor("results", *runs, "-o", "json").stdout)] == [
+        run.name for run in runs
+    ]
+    assert "not final (50)" in proctor("results", *runs).stdout

@@ -1,0 +1,190 @@
+"""An export is evidence: whatever is changed in it shows."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from hack.testbed import catalogs
+from hack.testbed.records import export, record, result, store_files, submitted
+from proctor.cli.export.checksums import write_checksums
+from tests.support.command_line import proctor
+from tests.support.stored import VERSIONS
+
+ANSWER = "a__1/artifacts/app/output/answer"
+ODD_NAMES = {"back\\slash": b"1", "line\nbreak\r": b"2", " space ": b"3", "\udcff\u6d4b": b"4"}
+
+
+@pytest.fixture
+def out(tmp_path):
+    results = [
+        submitted(tmp_path, result("a", 0.25), {"answer": b"42", **ODD_NAMES}),
+        result("b", 0.5, tries=[]),
+    ]
+    export(record(results), tmp_path / "out", tmp_path)
+    return tmp_path / "out"
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def cover_up(out):
+    (out / "SHA256SUMS").unlink()
+    write_checksums(out)
+
+
+def test_sha256sum_reads_the_list_and_its_digest_is_the_one_to_quote(out):
+    subprocess.run(["sha256sum", "--check", "--strict", "--quiet", "SHA256SUMS"], cwd=out, check=True)
+    digest = hashlib.sha256((out / "SHA256SUMS").read_bytes()).hexdigest()
+    done = proctor("verify", out, "--digest", digest)
+    assert (done.returncode, f"Digest: sha256:{digest}" in done.stdout) == (0, True)
+    assert "and 1 submission." in done.stdout
+    assert "score 37.5" in done.stdout
+    (out / "a__1/agent/output.txt").write_text("a better story")
+    cover_up(out)
+    assert proctor("verify", out, "--digest", digest).returncode == 1
+
+
+@pytest.mark.parametrize("command", ["verify", "results", "summarize", "compare", "report", "logs"])
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("proctor/results.json", "0.25", "1.0"), (ANSWER, "42", "43")]
+)
+def test_every_command_notices_a_change(out, command, file, old, new):
+    edit(out / file, old, new)
+    more = {"compare": [out], "report": ["-o", out / "page.html"], "logs": ["a"]}
+    done = proctor(command, out, *more.get(command, ()))
+    assert done.returncode == (1 if command == "verify" else 2)
+    assert f"{file} does not have its checksum" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "said"),
+    [
+        ("proctor/results.json", "0.25", "1.0", "run.yaml has score 37.5, and the results give 75"),
+        ("proctor/results.json", '"b"', '"a"', "attempts twice"),
+        ("proctor/provenance.json", "37.5", "99.0", "differ in metrics"),
+        ("b__1/result.json", "0.5", "1.0", "which its result.json does not"),
+        (ANSWER, "42", "43", "is not the submission that was graded: answer"),
+    ],
+)
+def test_new_checksums_do_not_hide_a_contradiction(out, file, old, new, said):
+    edit(out / file, old, new)
+    cover_up(out)
+    done = proctor("verify", out)
+    assert (done.returncode, said in done.stdout) == (1, True), done.stdout
+
+
+def test_a_swapped_archive_or_an_added_file_is_not_the_submission(out):
+    (out / ANSWER).with_name("more").write_text("")
+    assert "more was added" in proctor("verify", out).stdout
+    cover_up(out)
+    assert "that was graded: more" in proctor("verify", out).stdout
+    (out / "a__1/submission.tar").write_bytes(bytes(10240))
+    cover_up(out)
+    assert "submission.tar is not the submission" in proctor("verify", out).stdout
+
+
+def test_a_run_cannot_be_declared_final(tmp_path):
+    export(record([result("t0", 1.0)], catalogs.catalog(2)), out := tmp_path / "out")
+    edit(out / "proctor/run.yaml", "final: false", "final: true")
+    edit(out / "proctor/provenance.json", '"final": false', '"final": true')
+    cover_up(out)
+    assert "says that the run is final" in proctor("results", out).stderr
+
+
+def test_missing_files_fail_the_check_and_leave_the_results_readable(out):
+    shutil.rmtree(out / "a__1")
+    assert (proctor("verify", out).returncode, proctor("summarize", out).returncode) == (1, 2)
+    done = proctor("results", out)
+    assert (done.returncode, "is missing" in done.stderr) == (0, True)
+    (out / "SHA256SUMS").unlink()
+    assert "problem: SHA256SUMS is missing" in proctor("verify", out).stdout
+
+
+def test_moving_signing_and_summarizing_change_nothing(out):
+    moved = shutil.copytree(out, out.with_name("moved"), copy_function=shutil.copyfile)
+    (moved / "SHA256SUMS.sig").write_text("signed")
+    assert proctor("summarize", moved, "--expected-total", 97).returncode == 0
+    assert proctor("verify", moved).returncode == 0
+
+
+def test_harbors_rearranged_artifacts_are_checked_in_their_places(tmp_path):
+    suite = catalogs.catalog([catalogs.task("a", submission_path="/logs/artifacts")], format="Harbor")
+    ended = submitted(tmp_path, result("a", 1.0), {".declared/app/out.txt": b"42", "note": b""})
+    export(record([ended], suite), out := tmp_path / "out", tmp_path)
+    assert proctor("verify", out).returncode == 0
+    edit(out / "a__1/artifacts/app/out.txt", "42", "43")
+    cover_up(out)
+    assert proctor("verify", out).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("proctor/results.json", '"score": 0.', '"score": 1e-'),
+        ("task_001_beer_lambert__1/artifacts/app/output/answer.json", "{", "{ "),
+    ],
+)
+def test_an_export_of_the_first_release_is_checked_as_far_as_it_can_be(tmp_path, file, old, new):
+    out = shutil.copytree(VERSIONS[0] / "export", tmp_path / "out")
+    done = proctor("verify", out)
+    assert (done.returncode, "and 4 submissions" in done.stdout, "not checked: logs" in done.stdout) == (
+        0,
+        True,
+        True,
+    )
+    edit(out / file, old, new)
+    assert [proctor(command, out).returncode for command in ("verify", "results", "summarize")] == [1, 2, 2]
+
+
+def exported_with(tmp_path, files, argv=("solve",), **env):
+    agent = {
+        "command": {
+            "argv": list(argv),
+            "env": [{"name": name, "value": value} for name, value in env.items()],
+        }
+    }
+    ended = submitted(tmp_path, result("a", 1.0), files)
+    store_files(tmp_path, ended.tries[0], {"agent/output.txt": b" ".join(files.values())})
+    export(record([ended], agent=agent), out := tmp_path / "out", tmp_path)
+    return out, json.loads((out / "proctor/provenance.json").read_text())
+
+
+def test_a_setting_that_is_named_like_a_secret_leaves_a_submission_exact(tmp_path):
+    table = b"id,timestamp,created_at\n1,10000000,0\n"
+    out, provenance = exported_with(
+        tmp_path, {"answer": table}, TOKEN_LIMIT="10000000", SORT_KEY="timestamp", GROUP_KEY="created_at"
+    )
+    assert ((out / ANSWER).read_bytes(), provenance["maskedSubmissions"]) == (table, {})
+    assert provenance["maskedLogs"] == ["a__1/agent/output.txt"]
+    assert "and 1 submission." in proctor("verify", out).stdout
+
+
+@pytest.mark.parametrize(
+    ("argv", "env", "secret"),
+    [
+        (["env", "NAME_KEY=sk-made-up-1", "solve"], {}, b"sk-made-up-1"),
+        (["sh", "-c", "export MY_TOKEN='two made-up w0rds'; solve"], {}, b"two made-up w0rds"),
+        (["solve"], {"DB_PASSWORD": "opensesame"}, b"opensesame"),
+    ],
+)
+def test_a_secret_in_a_submission_is_masked_and_that_is_listed(tmp_path, argv, env, secret):
+    out, provenance = exported_with(tmp_path, {"answer": b"<" + secret + b">", "other": b"42"}, argv, **env)
+    assert not [file for file in out.rglob("*") if file.is_file() and secret in file.read_bytes()]
+    assert ((out / ANSWER).read_bytes(), provenance["maskedSubmissions"]) == (
+        b"<[masked]>",
+        {"a__1": ["answer"]},
+    )
+    done = proctor("verify", out)
+    assert (done.returncode, "not checked: the submission of a__1" in done.stdout) == (0, True)
+
+
+def test_summarize_says_that_a_run_is_not_final_and_results_that_categories_are_left_out(tmp_path):
+    suite = catalogs.catalog([catalogs.task(f"t{n}", category=f"c{n}") for n in range(151)], format="Harbor")
+    export(record([result(f"t{n}", 1.0) for n in range(150)], suite), out := tmp_path / "out")
+    assert "the run is not final" in proctor("summarize", out).stderr
+    assert "first 100 of 150 categories" in proctor("results", out).stdout
