@@ -17,7 +17,7 @@ from proctor.storage.layout import run_folder
 
 ROLE = "record"
 _PART_BYTES = 512 << 10  # a ConfigMap holds 1 MiB
-_KEPT_SECONDS = 300  # for the Job of a deleted run. The operator removes the others
+_KEPT_SECONDS = 10  # for the Job of a deleted run. The operator removes the others
 
 
 def record_job(run: Run, record: bytes, settings: OperatorSettings) -> Json:
