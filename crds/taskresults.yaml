@@ -5,6 +5,8 @@ metadata:
   name: taskresults.proctor.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: proctor.dev
   scope: Namespaced

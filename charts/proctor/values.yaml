@@ -60,8 +60,18 @@ gpu:
     - mps
   - key: nvidia.com/gpu.slices.gi
     operator: DoesNotExist
+# For a company's network.
+network:
+  # The company's proxy, as http://host:port, if the outside is reached only through it.
+  proxy: ''
+  # Domains and address ranges that are reached directly. The cluster's own names always are.
+  noProxy: []
+  # PEM certificates of the company's authorities, trusted for models, sources and storage.
+  caBundle: ''
 # Prometheus and Grafana.
 monitoring:
+  # Serves /metrics only to accounts that may get that path. Otherwise any Pod can read all scores.
+  authorize: true
   # The most per-task scores that are exported, over all runs, newest first. 0 turns them off.
   maxTaskSeries: 5000
   # The scrape.

@@ -18,6 +18,7 @@ from proctor.api.result import Try
 from proctor.kube.client import JOBS, PODS
 from proctor.kube.names import job_name
 from proctor.kube.resources import Run
+from proctor.specs.egress import RunNetwork
 from proctor.specs.jobs import task_job
 from proctor.specs.operator_settings import OperatorSettings
 from proctor.storage.layout import attempt_folder, try_folder
@@ -36,7 +37,7 @@ def job_pairs(run: Run, catalog: Catalog, settings: OperatorSettings) -> list[Pa
     """The Jobs that the operator would make for this run. They are built before the clock starts."""
 
     def job(task: Task, ticket: Attempt) -> Json:
-        manifest = task_job(run, catalog, task, ticket, settings, {})
+        manifest = task_job(RunNetwork(run, catalog), task, ticket, settings, {})
         for metadata in (manifest["metadata"], manifest["spec"]["template"]["metadata"]):
             metadata["labels"] |= _HIDDEN_FROM_THE_OPERATOR
         return manifest

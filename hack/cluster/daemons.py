@@ -1,7 +1,7 @@
 """A group of long-running programs that live and die with their parent."""
 
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hack.cluster.shell import ClusterError, environment, tail, wait_for
@@ -13,10 +13,12 @@ class Daemons:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, program: str, flags: Mapping[str, object]) -> None:
-        arguments = [f"--{flag}={value}" for flag, value in flags.items()]
-        with self._log(program).open("wb") as log:
-            self._processes[program] = subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", program, *arguments],
+        self.start_as(program, [program, *(f"--{flag}={value}" for flag, value in flags.items())])
+
+    def start_as(self, name: str, command: Sequence[str | Path]) -> None:
+        with self._log(name).open("wb") as log:
+            self._processes[name] = subprocess.Popen(
+                ["setpriv", "--pdeathsig=KILL", *command],
                 env=environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -7,6 +7,7 @@ from pathlib import Path
 from hack.cluster.shell import ClusterError, run
 
 POD_RANGE = "10.244.0.0/24"
+PUBLIC_ADDRESS = "203.0.113.1"  # the node has it, so that a test's server can pass for one on the internet
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Link:
     def configure_in_node(self) -> None:
         _ip(
             "link set lo up",
+            f"address add {PUBLIC_ADDRESS}/32 dev lo",
             f"address add {self.node_address}/30 dev eth0",
             "link set eth0 up",
             # Service addresses need a default route. This one leads nowhere, which keeps the cluster closed.

@@ -1,11 +1,12 @@
-"""The programs that run Pods on the node: containerd, the kubelet, kube-proxy and DNS."""
+"""The programs that run Pods: containerd, the kubelet, kube-proxy, DNS and the NetworkPolicy controller."""
 
 import json
+import sys
 from pathlib import Path
 
 from hack.cluster import tools
 from hack.cluster.control_plane import ControlPlane
-from hack.cluster.network import POD_RANGE
+from hack.cluster.network import POD_RANGE, PUBLIC_ADDRESS
 from hack.cluster.paths import STATE
 
 NODE_NAME = "node-1"
@@ -31,6 +32,9 @@ def start(control_plane: ControlPlane, address: str) -> None:
         "conntrack-tcp-timeout-close-wait": 0,
     }
     daemons.start("kube-proxy", proxy)
+    keys, server = control_plane.credentials, control_plane.url.removeprefix("https://")
+    program = [sys.executable, "-m", "hack.cluster.policy_controller"]
+    daemons.start_as("policies", [*program, server, keys.authority, keys.certificate, keys.key])
 
 
 def _write(name: str, text: str) -> Path:
@@ -83,7 +87,20 @@ def _kubelet_config(control_plane: ControlPlane, address: str) -> dict[str, obje
 
 
 def _dns_config(kubeconfig: Path, address: str) -> str:
-    return f"""
+    test_zones = (
+        f"""
+{zone}:53 {{
+    bind {address}
+    template IN A {{
+        answer "{{{{ .Name }}}} 60 IN A {target}"
+    }}
+    template ANY ANY
+}}"""
+        for zone, target in (("public.test", PUBLIC_ADDRESS), ("private.test", address))
+    )
+    return (
+        "".join(test_zones)
+        + f"""
 .:53 {{
     bind {address}
     kubernetes cluster.local {{
@@ -91,3 +108,4 @@ def _dns_config(kubeconfig: Path, address: str) -> str:
     }}
 }}
 """
+    )

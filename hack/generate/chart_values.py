@@ -1,5 +1,7 @@
 """The chart's values, with their defaults and meaning."""
 
+from typing import Annotated
+
 from pydantic import ConfigDict, Field
 
 from proctor.api.base import Documented, Json
@@ -90,7 +92,18 @@ class Dashboards(Values):
     """Labels that the sidecar selects by."""
 
 
+class Network(Values):
+    proxy: str = Field(default="", pattern=r"^(http://([^\s:@/]+:[^\s@/]+@)?[-.A-Za-z0-9]+:[0-9]+/?)?$")
+    """The company's proxy, as http://host:port, if the outside is reached only through it."""
+    no_proxy: list[Annotated[str, Field(pattern=r"^\.?[A-Za-z0-9][-.:/A-Za-z0-9]*$")]] = []
+    """Domains and address ranges that are reached directly. The cluster's own names always are."""
+    ca_bundle: str = Field(default="", max_length=32_768)
+    """PEM certificates of the company's authorities, trusted for models, sources and storage."""
+
+
 class Monitoring(Values):
+    authorize: bool = True
+    """Serves /metrics only to accounts that may get that path. Otherwise any Pod can read all scores."""
     max_task_series: int = Field(default=5000, ge=0)
     """The most per-task scores that are exported, over all runs, newest first. 0 turns them off."""
     service_monitor: ServiceMonitor = ServiceMonitor()
@@ -118,6 +131,8 @@ class ChartValues(Values):
     """The operator's permissions. It has none on Secrets."""
     gpu: Gpu = Gpu()
     """The cluster's GPU conventions. The defaults fit the NVIDIA GPU Operator."""
+    network: Network = Network()
+    """For a company's network."""
     monitoring: Monitoring = Monitoring()
     """Prometheus and Grafana."""
     resources: Json = {"requests": {"cpu": "50m", "memory": "192Mi"}, "limits": {"memory": "1Gi"}}

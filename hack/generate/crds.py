@@ -145,7 +145,12 @@ def _definition(resource: Resource) -> Json:
         "kind": "CustomResourceDefinition",
         "metadata": {
             "name": f"{resource.plural}.{GROUP}",
-            "annotations": {"helm.sh/resource-policy": "keep"},  # deleting a CRD deletes every result
+            # Deleting a CRD deletes every result. Argo CD and Flux prune in spite of Helm's annotation.
+            "annotations": {
+                "helm.sh/resource-policy": "keep",
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
+            },
         },
         "spec": {
             "group": GROUP,

@@ -186,4 +186,6 @@ class Kube:
 
 
 def _selector(run, stage):
-    return f"{labels.RUN}={run}" + (f",{labels.ROLE}={stage}" if stage else "")
+    return f"{labels.RUN}={run}" + (
+        f",{labels.ROLE}={stage}" if stage else f",{labels.ROLE}!=record,{labels.ROLE}!=proxy"
+    )

@@ -10,6 +10,7 @@ from functools import cached_property
 from proctor.api import labels
 from proctor.api.report import Report
 from proctor.kube.client import PODS
+from proctor.specs.operator_settings import OperatorSettings
 
 SAVED = Report(reason="AgentFinished", digest="sha256:" + "5" * 64)
 
@@ -24,16 +25,23 @@ def fault(reason, message=""):
 
 def succeed(pod, score=1.0):
     """The default script."""
+    if pod.role == "proxy":
+        pod.serve()
+        return
     pod.finish(scored(score) if pod.role == "verify" else SAVED)
 
 
 def node(name, cpu="1000", gpus=0, labels=None, taints=()):
     amounts = {"cpu": cpu, "memory": "4000Gi", "ephemeral-storage": "50Ti", "pods": "2000"}
+    usual = {
+        "kubernetes.io/hostname": name,
+        "kubernetes.io/arch": OperatorSettings.model_fields["architecture"].default,
+    }
     amounts |= {"nvidia.com/gpu": str(gpus)} if gpus else {}
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": labels or {}},
+        "metadata": {"name": name, "labels": usual | (labels or {})},
         "spec": {"taints": list(taints)},
         "status": {
             "capacity": amounts,
@@ -64,6 +72,7 @@ class ScriptedPod:
         self.role = body["metadata"]["labels"][labels.ROLE]
         self.task = body["metadata"]["annotations"].get(labels.TASK)
         self.over = False
+        self.staged = ""  # the termination message of `stage`
         self._states, self._restarts, self._last_states = {}, Counter(), {}
 
     @cached_property
@@ -84,6 +93,11 @@ class ScriptedPod:
         running = {"running": {"startedAt": _now()}}
         self.write("Running", self._prepared() | dict.fromkeys(("collect", "gateway", "task"), running))
 
+    def serve(self):
+        """A proxy is ready."""
+        ready = [{"type": "Ready", "status": "True"}]
+        self.write("Running", {"proxy": {"running": {"startedAt": _now()}}}, conditions=ready)
+
     def finish(self, report=SAVED, exit_code=0, reason=None, **status):
         """The main container has ended, and `collect` (or the Job's only container) gave this report."""
         said = terminated(message=report.fitted().to_json() if report else "")
@@ -93,6 +107,7 @@ class ScriptedPod:
             "index": said,
             "probe": said,
             "record": said,
+            "proxy": said,
         }
         self.write("Failed" if exit_code else "Succeeded", self._prepared() | states, **status)
 
@@ -147,13 +162,19 @@ class ScriptedPod:
         return PODS.path(self.body["metadata"]["namespace"], self.name, *rest)
 
     def _prepared(self):
-        if self.role in ("index", "probe", "record"):
+        if self.role in ("index", "probe", "record", "proxy"):
             return {}
         facts = {"cpuModel": "Scripted CPU"}
         if "nvidia.com/gpu" in self.container("task")["resources"]["limits"]:
             facts |= {"gpuName": "Scripted GPU", "gpuDriver": "570.1"}
         checked = terminated(message=Report(reason="Checked", details=facts).to_json())
-        return {"stage": terminated(), "agent": terminated(), "gateway": terminated(), "preflight": checked}
+        return {
+            "stage": terminated(message=self.staged),
+            "egress": terminated(),
+            "agent": terminated(),
+            "gateway": terminated(),
+            "preflight": checked,
+        }
 
 
 class ScriptedKubelet:
@@ -165,6 +186,7 @@ class ScriptedKubelet:
     def __init__(self, kube, script=succeed):
         self.script = script
         self.record_script = lambda pod: pod.finish(Report(reason="StepDone"))
+        self.proxy_script = ScriptedPod.serve
         self.index_reports = {}  # by Benchmark name
         self._kube = kube
         self._pods = {}
@@ -184,8 +206,7 @@ class ScriptedKubelet:
         return [
             pod
             for pod in list(self._pods.values())
-            if pod.role not in ("index", "record")
-            and role in (None, pod.role)
+            if (pod.role == role if role else pod.role not in ("index", "record", "proxy"))
             and task in (None, pod.task)
             and run in (None, pod.run)
         ]
@@ -210,6 +231,8 @@ class ScriptedKubelet:
                 pod.delete(gracePeriodSeconds=0)
         elif is_new and pod.role == "index":
             pod.finish(self.index_reports[metadata["labels"][labels.BENCHMARK]])
+        elif is_new and pod.role == "proxy":
+            self.proxy_script(pod)
         elif is_new and pod.role == "record":
             self.record_script(pod)
         elif is_new:

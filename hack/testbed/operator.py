@@ -45,6 +45,16 @@ class Operator:
         self.kubeconfig.write_text(json.dumps(kubeconfig))
         self.settings = chart_settings(objects)
         self.account = admin.namespace, pod["serviceAccountName"]
+        reader = f"--clusterrole=proctor:{admin.namespace}:metrics-reader"
+        admin.kubectl("create", "serviceaccount", "scraper")
+        admin.kubectl(
+            "create",
+            "clusterrolebinding",
+            admin.namespace,
+            reader,
+            f"--serviceaccount={admin.namespace}:scraper",
+        )
+        self.scraper_token = admin.kubectl("create", "token", "scraper", "--duration=24h").stdout.strip()
         self.tree = tree
         self.process = self.url = None
 
@@ -76,8 +86,11 @@ class Operator:
         self.process.kill()
         self.process.wait()
 
-    def get(self, path):
-        with urllib.request.urlopen(self.url + path, timeout=10) as answer:
+    def get(self, path, token=None):
+        request = urllib.request.Request(
+            self.url + path, headers={"Authorization": f"Bearer {token or self.scraper_token}"}
+        )
+        with urllib.request.urlopen(request, timeout=10) as answer:
             return answer.read().decode()
 
     def requests(self):

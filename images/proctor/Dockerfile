@@ -1,4 +1,4 @@
-# The operator, and the steps that run in task Pods. Build from the repository's root:
+# The operator, the steps that run in task Pods, and a run's proxy. Build from the repository's root:
 #   docker build -f images/proctor/Dockerfile .
 
 # A Python that the stage step copies into task Pods, whose own image may have none.
@@ -10,7 +10,7 @@ RUN python /bundle_python.py toolbox /opt/toolbox \
 
 FROM python:3.12-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends git git-lfs \
+    && apt-get install --yes --no-install-recommends git git-lfs squid \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --no-log-init --home-dir /tmp --no-create-home proctor
 

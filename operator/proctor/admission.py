@@ -79,6 +79,8 @@ def _check_secrets(spec: RunSpec, benchmark: BenchmarkSpec) -> None:
     judge = benchmark.verifiers.judge
     always = set(secret_keys(benchmark.source, benchmark.storage, benchmark.verifiers.source))
     always |= set(secret_keys(benchmark.verifiers.password_from, benchmark.template_values))
+    servers = [benchmark.storage.s3, *(s.git or s.hugging_face or s.s3 for s in benchmark.sources.values())]
+    always -= set(secret_keys(*(server.ca_from for server in servers if server)))  # a certificate is public
     for field, part in (("model", spec.model), ("judge", spec.judge), ("agent", spec.agent)):
         forbidden = set(always)
         if judge and judge.base_url != getattr(part, "base_url", None):

@@ -136,6 +136,8 @@ class Reason(StrEnum):
     UNSAFE_NAME = "UnsafeName", _BAD_SOURCE, "Rename the stored file that is named."
     WRONG_PODIUM = "WrongPodium", _BAD_SOURCE, "Mend the Benchmark's `podium`."
     UNKNOWN_ENVIRONMENT = "UnknownEnvironment", _BAD_SOURCE, "Mend `images.byEnvironment`."
+    INDEX_TIMED_OUT = "IndexTimedOut", _BAD_SOURCE, (
+        "The Job's log shows how far it came. Narrow the source's `path`, or put a copy on a volume.")
     CATALOG_TOO_LARGE = "CatalogTooLarge", _BAD_SOURCE, "Split the tasks among several Benchmarks."
 
     NO_STATUS = "NoStatus", _UNBOUND, "Start or mend the operator."
@@ -167,6 +169,8 @@ class Reason(StrEnum):
     NODES_BUSY = "NodesBusy", _IN_LINE, (
         "Wait, or add room. If it lasts on an idle cluster, lower `pod.resources.requests`.")
     QUEUED = "Queued", _IN_LINE, "Wait, or give the queue more quota."
+    QUEUE_UNFIT = "QueueUnfit", _STUCK, (
+        "Add the resource that is named, often `ephemeral-storage`, to the queue's `coveredResources`.")
     BUDGET_REACHED = "BudgetReached", _IN_LINE, "Raise `budget.cost`, or cancel the run."
     RETRYING = "Retrying", _IN_LINE, "The next try starts after a pause."
     QUOTA_EXCEEDED = "QuotaExceeded", _STUCK, "Wait, or raise the namespace's quota."
@@ -195,6 +199,8 @@ class Reason(StrEnum):
         "Check the judge's server, its quota and credit, and its `baseURL` and `model`.")
     STORAGE_UNAVAILABLE = "StorageUnavailable", _OUTAGE, (
         "Make room in the storage, or check its volume, or its bucket and key.")
+    PROXY_UNAVAILABLE = "ProxyUnavailable", replace(_STUCK, retry=Retry.FREE, holds=HoldScope.ATTEMPT), (
+        "The run goes on by itself once its proxy's Pod is ready, and task Pods can reach it.")
     API_REFUSED = "ApiRefused", _STUCK, "Raise the quota on objects, or restore the operator's role."
     API_UNAVAILABLE = "ApiUnavailable", _STUCK, "Mend the API server, or the webhook that is named."
     OPERATOR_ERROR = "OperatorError", _STUCK, "This is a fault of Proctor's. The operator's log has more."
@@ -205,7 +211,8 @@ class Reason(StrEnum):
         "The first three attempts to end were all disturbed, so the run cancelled the rest.")
     TASK_CHANGED = "TaskChanged", _FAULT, "The task is not as it was in the earlier run."
     DISRUPTED = "Disrupted", _FAULT, _STEADIER
-    PREEMPTED = "Preempted", _FAULT, _STEADIER
+    PREEMPTED = "Preempted", _FAULT, (
+        f"{_STEADIER} If it never started, raise Kueue's `waitForPodsReady.timeout` above a pull's time.")
     POD_LOST = "PodLost", _FAULT, _STEADIER
     START_FAILED = "StartFailed", _FAULT, (
         "A container could not start, or `stage` crashed. A few failed Jobs are kept for their logs.")
@@ -242,6 +249,8 @@ class Reason(StrEnum):
         "Only this Pod could not use the endpoint. The outage may just have ended, or the task caused it.")
     GATEWAY_RESTARTED = "GatewayRestarted", _DISTURBED, (
         "The gateway went down under a request, and no later one was answered.")
+    PROXY_LOST = "ProxyLost", _DISTURBED, (
+        "The run's proxy, or the Pod's way to it, was away when the task needed the network.")
     CONTAINER_KILLED = "ContainerKilled", _DISTURBED, (
         "The task's whole container was ended, by a signal or for lack of memory.")
     UNDECLARED_LIMIT = "UndeclaredLimit", _DISTURBED, (
@@ -261,6 +270,8 @@ class Reason(StrEnum):
         "Some answers were cut off at a limit on tokens. Raise the agent's limit, or the server's.")
     PROVIDER_ERRORS = "ProviderErrors", _GRADED, (
         "Some requests failed. If they met rate limits, lower `parallelism`.")
+    ASKED_FOR_ANSWERS = "AskedForAnswers", _GRADED, (
+        "The agent asked for a place where the benchmark's answers are published. Its score is unchanged.")
     MISSING_ARTIFACT = "MissingArtifact", _GRADED, "The submission lacks a required file: a real zero."
     REPORT_LOST = "ReportLost", _GRADED, (
         "The solve Pod's end went unseen, so the verify Job looks for its work in the storage.")

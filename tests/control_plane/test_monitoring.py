@@ -31,7 +31,7 @@ SUITE = catalog(
 
 @pytest.fixture
 def prometheus(operator, tmp_path):
-    with scraping(operator.url, tmp_path) as server:
+    with scraping(operator.url, operator.scraper_token, tmp_path) as server:
         yield server
 
 

@@ -33,13 +33,15 @@ def values_in(text, name, by, **labels):
 
 
 @contextmanager
-def scraping(url, folder):
+def scraping(url, token, folder):
     # The target has a namespace of its own, as it does in a cluster, and labels are not honoured.
     target = {"targets": [url.removeprefix("http://")], "labels": {"namespace": "proctor-system"}}
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(ALERTS)],
-        "scrape_configs": [{"job_name": "proctor", "static_configs": [target]}],
+        "scrape_configs": [
+            {"job_name": "proctor", "static_configs": [target], "authorization": {"credentials": token}}
+        ],
     }
     (folder / "prometheus.yaml").write_text(json.dumps(config))
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -37,5 +37,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "port" 8080
   "maxTaskSeries" (int .Values.monitoring.maxTaskSeries)
   "gpu" .Values.gpu
+  "network" .Values.network
+  "authorizeMetrics" .Values.monitoring.authorize
   | toJson }}
 {{- end }}

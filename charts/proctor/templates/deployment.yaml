@@ -37,7 +37,7 @@ spec:
           command: [python, -m, proctor.controller]
           env:
             - name: PROCTOR_SETTINGS
-              value: {{ include "proctor.settings" . | quote }}
+              value: {{ include "proctor.settings" . | replace "$" "$$" | quote }}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

@@ -27,7 +27,11 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}
   # A policy names the Pods behind a model's Service.
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, create, patch]}
-  - {apiGroups: [""], resources: [services], verbs: [get]}
+  # A run's proxy has a Service of its own.
+  - {apiGroups: [""], resources: [services], verbs: [get, create, delete]}
+  # Pods are fitted to these.
+  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   # These say why a Job is stuck.
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   - {apiGroups: [bitnami.com], resources: [sealedsecrets], verbs: [get]}

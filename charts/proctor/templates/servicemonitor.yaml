@@ -9,5 +9,9 @@ spec:
   selector:
     matchLabels: {{- include "proctor.selector" . | nindent 6 }}
   endpoints:
-    - {port: metrics, path: /metrics}
+    - port: metrics
+      path: /metrics
+      {{- if .Values.monitoring.authorize }}
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      {{- end }}
 {{- end }}

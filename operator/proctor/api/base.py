@@ -11,6 +11,7 @@ GROUP = "proctor.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 PLAN_VARIABLE = "PROCTOR_PLAN"  # set in the containers of steps
+CA_VARIABLE = "PROCTOR_CA_BUNDLE"  # likewise, if the chart has certificates
 
 Json = dict[str, Any]
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from proctor.api.base import Digest, Documented, enforce, rule
 from proctor.api.common import Conditions, Isolation, Judge, SecretSource, TemplateValue
-from proctor.api.controls import NamedObject
+from proctor.api.controls import BenchmarkPod, NamedObject, Site
 from proctor.api.formats import Format
 from proctor.api.locations import Source, Storage
 from proctor.reasons import Reason
@@ -67,6 +67,8 @@ class BenchmarkSpec(Documented):
     """Where indexed tasks, submissions and logs are kept."""
     images: Images = Images()
     """Which container image each task runs in."""
+    pod: BenchmarkPod = BenchmarkPod()
+    """Ordinary Pod settings for the index Job and the command line's reader, and defaults for runs."""
     template_values: list[TemplateValue] = Field(default=[], max_length=32)
     """Harbor: the only values that fill the templates in the tasks' env tables."""
     ignore_network_modes: bool = False
@@ -130,5 +132,7 @@ class BenchmarkStatus(Documented):
     """The image with which the command line lists the storage."""
     image_pull_secrets: list[NamedObject] = []
     """The chart's Secrets for pulling it."""
+    site: Site = Site()
+    """What else a Pod with that image needs."""
     conditions: Conditions = []
     """Ready is true once runs can start. Failed is true if indexing ended without a catalog."""

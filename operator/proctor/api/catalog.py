@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 from proctor.api.agent import AgentKind
 from proctor.api.base import Json, Model
 from proctor.api.common import Departure, Isolation
+from proctor.api.egress import ANY_HOST
 from proctor.api.formats import Format
 from proctor.api.report import Stage
 from proctor.api.service import Compose
@@ -42,11 +43,17 @@ class Side(Model):
     timeout_seconds: int  # the official limit, multipliers applied
     preflight_seconds: int = 0  # the most that the format's own checks take before the work starts
     files_path: str | None = None  # where the task's image sees `PodFolders.files`
-    offline: bool = False  # it reaches nothing but DNS, the storage and the gateway's endpoint
+    offline: bool = False  # it reaches nothing but DNS, the storage, the gateway's endpoint and these:
+    allowed_hosts: list[str] = []
+    setup_hosts: list[str] | None = None  # what it reaches before its work starts, if that differs
     image: str | None = None  # in place of the task's
     resources: Resources | None = None  # likewise
     compose: Compose | None = None
     finds_entrypoint: bool = False  # the image is a stranger's, so `preflight` has to find that out
+
+    @property
+    def hosts(self) -> list[str]:
+        return self.allowed_hosts if self.offline else [ANY_HOST]
 
 
 class Step(Model):
@@ -55,13 +62,20 @@ class Step(Model):
     name: str
     agent_seconds: int
     verifier_seconds: int
+    agent_hosts: list[str] | None = None  # in place of the task's
+    verifier_hosts: list[str] | None = None
 
 
 # Fields of a Task that neither the agent nor the verifier can observe, and those that only the verifier can.
 _UNSEEN: Json = {"category": True, "staged_mi": True, "solution": True, "content": True}
 _UNSEEN["resources"] = {"undeclared", "unlimited"}
 _UNSEEN |= {
-    side: {"preflight_seconds": True, "files_path": True, "resources": _UNSEEN["resources"]}
+    side: {
+        "preflight_seconds": True,
+        "files_path": True,
+        "setup_hosts": True,
+        "resources": _UNSEEN["resources"],
+    }
     for side in ("solve", "verify")
 }
 _VERIFIERS: Json = {"verifier": True, "verify": True, "needs_judge": True}
@@ -95,6 +109,16 @@ class Task(Model):
         """The task with the image and resources that it has in this stage."""
         resources = self.side(stage).resources or self.resources
         return self.model_copy(update={"image": self.image_at(stage), "resources": resources})
+
+    def hosts_in(self, stage: Stage, step: int | None) -> tuple[list[str], list[str]]:
+        """What it declares that a phase may reach: while that is set up, and while it works."""
+        side, own = self.side(stage), None
+        if step is not None:
+            own = self.steps[step].agent_hosts if stage is Stage.SOLVE else self.steps[step].verifier_hosts
+        return (
+            side.hosts if side.setup_hosts is None else side.setup_hosts,
+            side.hosts if own is None else own,
+        )
 
     def image_at(self, stage: Stage) -> str:
         return self.side(stage).image or self.image

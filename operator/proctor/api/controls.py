@@ -48,6 +48,10 @@ AddressRange = Annotated[
 ]
 
 
+_LABEL = "[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?"
+HOST_PATTERN = rf"^(\*\.)?({_LABEL}\.)*[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$"
+
+
 class Timeouts(Documented):
     """Time limits. A changed limit for the agent or the verifier is listed as a departure."""
 
@@ -88,8 +92,10 @@ class Budget(Documented):
 class Destination(Documented):
     """Somewhere that task Pods may connect to."""
 
-    model_config = enforce(exactly_one_of("cidr", "__namespace__"))
+    model_config = enforce(exactly_one_of("cidr", "__namespace__", "host"))
 
+    host: Annotated[str, Field(max_length=253, pattern=HOST_PATTERN)] | None = None
+    """A host name, or *.suffix for all below it, over HTTP or HTTPS. Only an exact one may be private."""
     cidr: AddressRange | None = None
     """An address range."""
     namespace: ObjectName | None = None
@@ -101,8 +107,10 @@ class Destination(Documented):
 class Network(Documented):
     """What task Pods may reach, where the cluster enforces NetworkPolicy. Nothing may connect to them."""
 
-    mode: Literal["Internet", "Restricted"] = "Internet"
-    """Both allow DNS, the model, the judge and the storage. Internet adds all public addresses."""
+    mode: Literal["Internet", "Restricted"] | None = None
+    """Restricted allows DNS, the model, the judge and the storage, and Internet adds all public addresses.
+    The default is the format's safe setting, which keeps its published answers out of reach.
+    """
     allow: list[Destination] = Field(default=[], max_length=64)
     """Further destinations."""
 
@@ -149,8 +157,8 @@ class NamedObject(Documented):
     """Its name."""
 
 
-class PodOverrides(Documented):
-    """Ordinary Pod settings, passed on to every Pod of the run."""
+class PodSettings(Documented):
+    """Ordinary Pod settings."""
 
     node_selector: dict[str, Text] = Field(default={}, max_length=32)
     """Labels that a node must have."""
@@ -168,8 +176,42 @@ class PodOverrides(Documented):
     """Further labels for Jobs and Pods."""
     annotations: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default={}, max_length=32)
     """Further annotations for Pods."""
+
+    def under(self, own: "PodSettings") -> "PodSettings":
+        """With these as the defaults. Lists and mappings add up, and otherwise `own` wins."""
+        return self.but(
+            node_selector=self.node_selector | own.node_selector,
+            affinity=own.affinity or self.affinity,
+            priority_class_name=own.priority_class_name or self.priority_class_name,
+            runtime_class_name=own.runtime_class_name or self.runtime_class_name,
+            labels=self.labels | own.labels,
+            annotations=self.annotations | own.annotations,
+            tolerations=[*self.tolerations, *own.tolerations],
+            image_pull_secrets=[*self.image_pull_secrets, *own.image_pull_secrets],
+        )
+
+
+class PodOverrides(PodSettings):
+    """Ordinary Pod settings, passed on to every Pod of the run. They add to the Benchmark's."""
+
     resources: ResourceOverrides = ResourceOverrides()
     """Resources of the task container, in place of each task's own."""
+
+
+class IndexResources(Documented):
+    """Resources of the index Job."""
+
+    requests: Amounts = Amounts()
+    """What is reserved. The default is 100m of CPU and 256Mi of memory."""
+    limits: Amounts = Amounts()
+    """What may be used. The default is 2 CPUs and 2Gi of memory, or the request if one is set."""
+
+
+class BenchmarkPod(PodSettings):
+    """Ordinary Pod settings, for the index Job and the command line's reader, and as defaults for runs."""
+
+    resources: IndexResources = IndexResources()
+    """Resources of the index Job alone, such as disk for a large download."""
 
 
 class Queue(Documented):
@@ -179,3 +221,12 @@ class Queue(Documented):
     """A LocalQueue in the same namespace."""
     priority_class: ObjectName | None = None
     """A WorkloadPriorityClass."""
+
+
+class Site(Documented):
+    """What the command line's reader Pod has to know of the installation."""
+
+    architecture: str | None = None
+    """That of the operator, and so of Proctor's images."""
+    variables: dict[str, str] = {}
+    """The way to a bucket, through the company's proxy."""

@@ -5,8 +5,9 @@ MANAGER = "proctor"
 RUN = "proctor.dev/run"  # the EvaluationRun's name
 BENCHMARK = "proctor.dev/benchmark"  # the Benchmark's name
 OWNER_UID = "proctor.dev/owner-uid"  # of that run or Benchmark
-ROLE = "proctor.dev/role"  # index, solve, verify, probe, record or reader
-STAGE = "proctor.dev/stage"  # solve or verify, perhaps with -offline: whose network policy applies
+ROLE = "proctor.dev/role"  # index, solve, verify, probe, proxy, record or reader
+STAGE = "proctor.dev/stage"  # such as solve-closed: whose network policy applies
+CLAIM = "claim.proctor.dev/{}"  # on the Pods that use a ReadWriteOnce claim, which this keeps on one node
 TASK = "proctor.dev/task"  # the task's id, made fit for a label; the annotation of this name has it exactly
 
 ATTEMPT = "proctor.dev/ticket"  # annotation of a Job: its `Attempt`, or the `Hold` of a probe

@@ -46,6 +46,10 @@ class Git(Documented):
     """The folder within the repository."""
     token_from: SecretSource | None = None
     """An access token, for a private repository."""
+    username: Annotated[str, Field(max_length=255, pattern=r"^[-.@+\w]+$")] | None = None
+    """The user name that goes with the token. The default suits GitHub, GitLab and Bitbucket Cloud."""
+    ca_from: SecretSource | None = None
+    """PEM certificates to trust, for a server behind a private authority."""
 
 
 class HuggingFace(Documented):
@@ -61,6 +65,8 @@ class HuggingFace(Documented):
     """A mirror or private hub. The default is the public one."""
     token_from: SecretSource | None = None
     """An access token, for a gated or private dataset."""
+    ca_from: SecretSource | None = None
+    """PEM certificates to trust, for a server behind a private authority."""
 
 
 class S3(Documented):
@@ -93,6 +99,8 @@ class S3(Documented):
     """The access key's secret."""
     service_account_name: ObjectName | None = None
     """A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place of a key."""
+    ca_from: SecretSource | None = None
+    """PEM certificates to trust, for a server behind a private authority."""
 
 
 class Source(Documented):
@@ -116,6 +124,6 @@ class Storage(Documented):
     model_config = enforce(exactly_one_of("persistentVolumeClaim", "s3"))
 
     persistent_volume_claim: Volume | None = None
-    """A folder on a volume, which must be ReadWriteMany where there are several nodes."""
+    """A folder on a volume. Unless it is ReadWriteMany, all Pods that use it share one node."""
     s3: S3 | None = None
     """A prefix in a bucket."""

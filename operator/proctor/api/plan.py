@@ -4,6 +4,7 @@ from proctor.api.agent import Agent, Protocol
 from proctor.api.base import Json, Model
 from proctor.api.catalog import Task
 from proctor.api.common import Endpoint, SecretSource, TemplateValue
+from proctor.api.egress import Answers, PodEgress
 from proctor.api.formats import Format
 from proctor.api.locations import Storage
 from proctor.api.report import Stage
@@ -69,6 +70,8 @@ class Phase(Model):
     timeout_seconds: int  # with the run's override applied
     upstream: Upstream | None = None
     step: int | None = None  # its place in the task's steps, if there are any
+    setup_password: str = ""  # for the proxy, until the agent or verifier starts. Empty: nothing is allowed
+    password: str = ""  # from then on
 
     @property
     def settle_seconds(self) -> int:
@@ -87,6 +90,8 @@ class Plan(Model):
     folder: str  # the attempt's folder in storage
     whole_gpus: bool = False
     template_values: list[TemplateValue] = []
+    egress: PodEgress | None = None
+    answers: Answers = Answers()
     password_from: SecretSource | None = None  # only if a phase is a verifier's
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first

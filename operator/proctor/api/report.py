@@ -19,6 +19,8 @@ Detail = bool | int | float | str
 AGENT_VERSION = "agentVersion"
 SERVED_MODEL, SERVED_JUDGE = "servedModel", "servedJudge"
 UNREAD_IMAGE, RESTARTED_SERVICES = "imageConfigUnread", "restartedServices"
+NETWORK_ENFORCED = "networkEnforced"
+ASKED_FOR_ANSWERS = "askedForAnswers"
 
 
 class Outcome(StrEnum):

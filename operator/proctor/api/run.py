@@ -18,6 +18,7 @@ from proctor.api.controls import (
     PodOverrides,
     Queue,
     Retries,
+    Site,
     Timeouts,
     Window,
 )
@@ -204,6 +205,7 @@ class IncidentKind(StrEnum):
     OUT_OF_TOKENS = "OutOfTokens"
     TRUNCATED = "Truncated"
     PROVIDER_ERRORS = "ProviderErrors"
+    FLAGGED = "Flagged"
 
 
 class Incident(Documented):
@@ -265,6 +267,8 @@ class Binding(Documented):
     """That agent's model."""
     image_pull_secrets: list[NamedObject] = []
     """The chart's Secrets for pulling the step image."""
+    site: Site = Site()
+    """What else a Pod with that image needs."""
     lineage: list[Ancestor] = []
     """The runs that this one continues or replays, nearest first."""
 
@@ -302,11 +306,13 @@ class RunStatus(Documented):
     final: bool = False
     """Whether every attempt had a fair turn, and has the result that its benchmark requires."""
     incidents: list[Incident] = []
-    """Disturbances, missing scores, crashes, time-outs and provider errors, each with its next step."""
+    """Disturbances, missing scores, crashes, time-outs, provider errors and flags, with the next steps."""
     incident_summary: str | None = None
     """Their counts, in a few words."""
     departures: list[Departure] = []
     """Every difference from the benchmark's official settings."""
+    network_enforced: bool | None = None
+    """Whether the cluster held every restricted Pod to its NetworkPolicy. It is absent if none has tried."""
     usage: Usage | None = None
     """Model use so far, with attempts that are at work and those that are inherited."""
     judge_usage: Usage | None = None

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 from proctor.api.formats import Format
 
 if TYPE_CHECKING:
-    from proctor.benchmarks.interface import Aggregator, Exporter, Indexer
+    from proctor.benchmarks.interface import Aggregator, AnswerPlaces, Exporter, Indexer
     from proctor.benchmarks.pod_interface import Solver, Stepped, Verifier
 
 
@@ -35,6 +35,10 @@ def stepped(format: Format) -> Stepped:
 
 def aggregator(format: Format) -> Aggregator:
     return cast("Aggregator", _module(format, "aggregate"))
+
+
+def answers(format: Format) -> AnswerPlaces:
+    return cast("AnswerPlaces", _module(format, "answers"))
 
 
 def exporter(format: Format) -> Exporter:

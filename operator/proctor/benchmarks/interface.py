@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
     from proctor.api.benchmark import BenchmarkSpec
@@ -96,6 +96,18 @@ class Aggregator(Protocol):
 
     def task_values(self, catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
         """For the metrics that a table of runs shows, the foremost first. Every attempt has ended."""
+
+
+Reach = Literal["Internet", "Filtered", "Restricted"]  # Filtered: the internet, without the answers' hosts
+
+
+class AnswerPlaces(Protocol):
+    """`answers.py`: where a format's answers are published, and the network that keeps them out of reach."""
+
+    AGENT_REACH: Reach
+    VERIFIER_REACH: Reach
+    HOSTS: list[str]
+    WORDS: list[str]  # by which a URL or a command names them
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class SecretMask(Mask):
         self._manifest = run.to_dict()
         spec, binding = self._manifest["spec"], self._manifest["status"].get("binding")
         bound = [(binding or {}).get(part) for part in ("benchmark", "agent", "model")]
+        (binding or {}).pop("site", None)  # a proxy's URL may have a password
         self.for_submissions = Mask()
         for name, secret in _take([spec["agent"], spec.get("model"), spec.get("judge"), *bound]):
             self.add(secret)

@@ -10,7 +10,9 @@ from proctor.api.base import Json
 from proctor.kube.client import JOBS, PODS, Client, Kind
 from proctor.kube.jobs import Job
 from proctor.kube.metadata import Owner, version_of
+from proctor.kube.namespace import NamespaceRules
 from proctor.kube.pods import JOB_UID_LABEL, Pod
+from proctor.specs.namespace_rules import claims_of, fit
 
 Child = TypeVar("Child", Job, Pod)
 
@@ -21,6 +23,7 @@ class Children:
     def __init__(self, client: Client, owner: Owner) -> None:
         self._client = client
         self.owner = owner
+        self._rules = NamespaceRules(client, owner.namespace)
         self.jobs: dict[str, Job] = {}
         self._pods: dict[str, Pod] = {}
         self._dismissed: set[str] = set()  # Jobs that we deleted, and that a late event must not bring back
@@ -39,7 +42,8 @@ class Children:
         return dict(grouped)
 
     async def create(self, manifest: Json) -> Json | None:
-        name = manifest["metadata"]["name"]
+        name, pod = manifest["metadata"]["name"], manifest["spec"]["template"]
+        fit(pod, await self._rules.limit_ranges(), await self._rules.claims(claims_of(pod)))
         body = await self._client.create(JOBS, manifest) or await self._client.get(
             JOBS, self.owner.namespace, name
         )

@@ -20,6 +20,7 @@ from proctor.api.base import API_VERSION, Json
 from proctor.controller.base import Context, Controller
 from proctor.controller.benchmark.controller import BenchmarkController
 from proctor.controller.metrics import server
+from proctor.controller.metrics.access import MetricsAccess
 from proctor.controller.metrics.families import count_request
 from proctor.controller.observer import NodeCache
 from proctor.controller.run.controller import RunController
@@ -96,7 +97,8 @@ async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
     await _read_credentials(operator.credentials)
     client = await operator.opened.enter_async_context(Client(operator.credentials, count_request))
     operator.context = Context(operator.settings, client, Catalogs(client), NodeCache(client))
-    await operator.opened.enter_async_context(server.serving(operator.context, operator.controllers))
+    access = MetricsAccess(await operator.opened.enter_async_context(Client(operator.credentials)))
+    await operator.opened.enter_async_context(server.serving(operator.context, operator.controllers, access))
     for kind in (JOBS, PODS):
         receive = partial(operator.child_changed, kind)
         operator.spawn(follow(client, kind, operator.settings.namespace, receive))

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from itertools import product
@@ -65,10 +65,11 @@ class Observer:
         if product_label:
             await self._note_products(product_label, {pod.node for _, pod in watched if pod and pod.node})
         await self._read_long_reports([pod for _, pod in watched if pod])
+        pods = children.pods_by_job()
         return ObservedState(
             now=datetime.now(UTC),
-            jobs=dict(children.jobs),
-            pods=children.pods_by_job(),
+            jobs={uid: _ended_with(job, pods.get(uid, [])) for uid, job in children.jobs.items()},
+            pods=pods,
             hints=hints,
             mismatches=self._mismatches,
             gpu_products=self._gpu_products,
@@ -110,6 +111,13 @@ class Observer:
         self._gpu_products |= {
             name: node.labels[label] for name, node in (nodes or {}).items() if label in node.labels
         }
+
+
+def _ended_with(job: Job, pods: list[Pod]) -> Job:
+    """Kubernetes would wait for a webhook's container, which may never end."""
+    if job.finished_at or not (pods and pods[-1].lingers):
+        return job
+    return replace(job, finished_at=pods[-1].main.finished_at, succeeded=pods[-1].phase == "Succeeded")
 
 
 class NodeCache:

@@ -81,6 +81,8 @@ def awaits_kubelet(pod: Pod) -> bool:
 
 
 def _without_pod(job: Job, hint: str | None, start_limit: timedelta) -> Pending:
+    if job.suspended and hint and "unavailable in ClusterQueue" in hint:
+        return Pending(Reason.QUEUE_UNFIT, hint)
     if job.suspended:
         return Pending(Reason.QUEUED, hint or "the Job waits to be admitted by its queue")
     if hint and "exceeded quota" in hint:

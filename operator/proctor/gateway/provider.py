@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -64,6 +65,11 @@ class Provider:
             [_ANTHROPIC_KEY, _BEARER] if upstream.protocol is Protocol.ANTHROPIC else [_BEARER]
         )
         self._secrets = secrets
+        root = urlsplit(self._root)
+        # Looked up once: aiohttp's own `trust_env` would take a thread for each request.
+        self._proxy = None if proxy_bypass(root.hostname or "") else getproxies().get(root.scheme)
+        if password := urlsplit(self._proxy or "").password:
+            self.mask.add(password)
         self._session = aiohttp.ClientSession(
             # No limit, since a probe must never queue behind the agent.
             connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
@@ -93,6 +99,7 @@ class Provider:
                 data=_chunks(pieces),
                 headers=self._headers(headers, key_header) | body,
                 ssl=self._trust(),
+                proxy=self._proxy,
                 allow_redirects=False,
             ) as response:
                 if response.ok:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-_GKE_DRIVER = "/usr/local/nvidia"  # GKE mounts the driver's tools here, and puts them on no path
+GKE_DRIVER = "/usr/local/nvidia"  # GKE mounts the driver's tools and libraries here, and puts them on no path
 _TIMEOUT_SECONDS = 60  # a device that has fallen off the bus makes nvidia-smi hang
 
 
@@ -35,10 +35,10 @@ def _ask_driver() -> str:
     import shutil
     import subprocess
 
-    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=f"{_GKE_DRIVER}/bin")
+    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=f"{GKE_DRIVER}/bin")
     if not program:
         raise GpuError("nvidia-smi is not in the container; check the chart's gpu.runtimeClassName")
-    libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), f"{_GKE_DRIVER}/lib64"])
+    libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), f"{GKE_DRIVER}/lib64"])
     try:
         answer = subprocess.run(
             [program, "--query-gpu=name,driver_version,mig.mode.current,pstate", "--format=csv,noheader"],

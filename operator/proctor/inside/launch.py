@@ -23,6 +23,7 @@ class Command(NamedTuple):
     workdir: str | None = None  # the default is the image's
     switches_user: bool = False  # it starts as root, and finds its user in ACCOUNT_VARIABLE
     overhead_seconds: int = 0  # if set, it keeps the time limit itself, and may take this much more
+    sets_itself_up: bool = False  # so it is the one to say when its work begins; see `egress`
 
 
 class Placement(NamedTuple):
@@ -97,6 +98,7 @@ class Launch(NamedTuple):
     timeout_seconds: int
     is_verifier: bool
     has_upstream: bool
+    changes_network: bool  # once the preparations are done
     phases: int  # how many the Pod has
     release_seconds: int  # the longest wait for the next phase, while the sidecars finish with this one
     emptied: list[str]  # folders of the logs

@@ -3,7 +3,8 @@
 A Pod runs a list of phases, each an agent's or a verifier's turn. A volume has one path in every container.
 
 1. `stage` prepares every phase. It releases the first, and keeps the others in PRIVATE.
-2. `preflight` tries the image, and writes IMAGE. Compose services start, and each writes its HEALTH.
+2. `egress` starts, if the Pod has it. `preflight` tries the image, and writes IMAGE. Compose services
+   start, and each writes its HEALTH.
 3. The supervisor announces itself (see `presence`), and `collect` answers with COLLECTING.
 4. If the phase has an upstream, the supervisor opens the gateway's port, sends it to the gateway's MAILBOX,
    and waits for the LEDGER. It runs the phase's LAUNCH until the command exits, its time is up, or the
@@ -28,6 +29,7 @@ TOOLS = Path("/proctor")  # written by `stage` and `collect`; read-only in the t
 TOOLBOX = TOOLS / "toolbox"
 INSTRUCTION = TOOLS / "instruction.md"
 TRAJECTORY = TOOLS / "trajectory.json"  # if the task has one for the agent to start from
+CA_BUNDLE = TOOLBOX / "ca-bundle.pem"  # if the chart has certificates
 COLLECTING = TOOLS / "collecting"  # `collect` has seen the supervisor
 DONE = TOOLS / "done"  # and has nothing more to store
 AGENT_RUNTIME = Path("/proctor-agent")  # Harbor or OpenEvolve, with a Python; read-only
@@ -56,6 +58,8 @@ AGENT_COPY = Path("/pod/agent")  # what becomes OWN_AGENT
 AGENT_FILES = Path("/agent-files")  # where they are copied from
 BINDS = Path("/pod/binds")  # the task's files that its Compose file mounts
 TRANSCRIPTS = Path("/pod/transcripts")  # written by `gateway`, and read by `collect`
+EGRESS_STATE = Path("/pod/egress")  # written by `egress`, and read by `collect`
+EGRESS_RECORD = EGRESS_STATE / "record.json"
 SECRETS = Path("/secrets")  # <Secret name>/<key>
 STORAGE = Path("/storage")
 SOURCES = Path("/sources")
@@ -80,6 +84,7 @@ def phase_ending(number: int) -> Path:
 
 
 GATEWAY_ADDRESS = ("127.0.0.1", 4717)
+EGRESS_ADDRESS = ("127.0.0.1", 4718)
 GATEWAY_URL = "http://{}:{}".format(*GATEWAY_ADDRESS)
 # An image's User, Entrypoint and Healthcheck in Docker's JSON, since Kubernetes does not pass them on.
 IMAGE_CONFIG_VARIABLE = "PROCTOR_IMAGE_CONFIG"

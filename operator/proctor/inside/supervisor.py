@@ -14,6 +14,7 @@ from pathlib import Path
 
 from proctor.inside import paths, presence
 from proctor.inside.container import Container
+from proctor.inside.egress import begin_work
 from proctor.inside.files import clear, save_artifacts
 from proctor.inside.health import SetupError
 from proctor.inside.launch import (
@@ -116,6 +117,8 @@ class Supervisor:
             self._container.prepare(launch, account, is_first=number == 0)
             if processes.terminated or not launch.command.argv:
                 return Ending("Exited", 0)
+            if launch.changes_network and not launch.command.sets_itself_up:
+                begin_work()
             # Again, since the entry point or a script may have changed its groups.
             account, descriptor = self._container.image.account(launch.command.user), None
             if launch.is_verifier:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from proctor.inside import paths
+from proctor.inside.hardware import GKE_DRIVER
 
 _ADDED = re.compile(rf"KUBERNETES_(SERVICE_|PORT).*|{paths.IMAGE_CONFIG_VARIABLE}")
 _REFERENCE = re.compile("\0\\{(\\w+)(:[-+])?([^\0]*)\0\\}")
@@ -29,6 +30,9 @@ def resolved(value: str, image: Mapping[str, str]) -> str:
 
 def environment(own: Mapping[str, str], home: str) -> dict[str, str]:
     image = {name: value for name, value in os.environ.items() if not _ADDED.fullmatch(name)} | {"HOME": home}
+    if os.path.isdir(f"{GKE_DRIVER}/lib64"):  # noqa: PTH112
+        for name, folder in (("PATH", "bin"), ("LD_LIBRARY_PATH", "lib64")):
+            image[name] = ":".join(filter(None, [image.get(name), f"{GKE_DRIVER}/{folder}"]))
     return image | {name: resolved(value, image) for name, value in own.items()}
 
 

@@ -34,9 +34,17 @@ def index_job_name(benchmark: Benchmark) -> str:
     return _name(f"{owner.name[:40]}-index", [owner.uid, benchmark.generation, benchmark.reindex])
 
 
-def zone(stage: str, offline: bool) -> str:
-    """The label by which one of the run's network policies selects a Pod."""
-    return f"{stage}-offline" if offline else stage
+def proxy_name(run: Owner) -> str:
+    """Of its Service, whose name has to begin with a letter."""
+    return _name(f"proxy-{run.name[:40]}", [run.uid])
+
+
+def proxy_host(run: Owner) -> str:
+    return f"{proxy_name(run)}.{run.namespace}.svc"
+
+
+def proxy_job_name(run: Owner, plan_json: str) -> str:
+    return _name(f"{run.name[:40]}-proxy", [run.uid, plan_json])
 
 
 def policy_name(run: Owner, stage: str) -> str:

@@ -1,7 +1,7 @@
 """A Pod, in the fields that decisions need."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from pydantic import ValidationError
@@ -18,7 +18,7 @@ _OVERDUE = timedelta(seconds=30)  # a Pod on a dead node stays Terminating for e
 _NEVER = "1970-01-01T00:00:00Z"  # the start of a container that the runtime could not start
 # Decisions go by these roles. A container that has none, such as one that a webhook adds, decides nothing.
 _SETUP = ("stage", "agent", "preflight")
-_MAIN = ("task", "index", "probe", "record")
+_MAIN = ("task", "index", "probe", "record", "proxy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +90,8 @@ class Pod:
     message: str = ""
     node: str | None = None
     scheduled_at: datetime | None = None
+    is_ready: bool = False
+    lingers: bool = False  # all of ours has ended, and a container that a webhook added runs on
     unschedulable: str | None = None  # the scheduler's words
     demands: Json | None = None  # its spec, kept only while it is unschedulable
     containers: dict[str, Container] = field(default_factory=dict)
@@ -103,7 +105,7 @@ class Pod:
         scheduling, node = conditions.get("PodScheduled", {}), body["spec"].get("nodeName")
         unschedulable = not node and scheduling.get("reason") == "Unschedulable"
         containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-        return cls(
+        pod = cls(
             name=metadata["name"],
             uid=metadata["uid"],
             job_uid=metadata["labels"].get(JOB_UID_LABEL, ""),
@@ -114,11 +116,26 @@ class Pod:
             message=status.get("message", ""),
             node=node,
             scheduled_at=moment(scheduling.get("lastTransitionTime")) if node else None,
+            is_ready=conditions.get("Ready", {}).get("status") == "True",
             unschedulable=scheduling.get("message", "") if unschedulable else None,
             demands=body["spec"] if unschedulable else None,
             containers={container["name"]: Container.of(container) for container in containers},
             interruption=_interruption(metadata, conditions.get("DisruptionTarget", {})),
             delete_by=moment(metadata.get("deletionTimestamp")),
+        )
+        if len(body["spec"]["containers"]) > 1 and not pod.ended and pod._has_done_its_work:
+            return replace(pod, phase="Failed" if pod.main.exit_code else "Succeeded", lingers=True)
+        return pod
+
+    @property
+    def _has_done_its_work(self) -> bool:
+        """No SIGTERM comes then, and `collect` ends by itself to show its report."""
+        if not (ended := self.main.finished_at):
+            return False
+        collect = self.collector
+        ends = filter(None, [collect.finished_at, collect.last_finished_at])
+        return "collect" not in self.containers or (
+            any(at >= ended for at in ends) and bool(collect.latest_report)
         )
 
     def container(self, name: str) -> Container:

@@ -6,6 +6,7 @@ from proctor.api import labels
 from proctor.api.base import API_VERSION, Json
 from proctor.api.benchmark import BenchmarkSpec, BenchmarkStatus
 from proctor.api.common import Pricing
+from proctor.api.controls import PodSettings
 from proctor.api.report import Spend
 from proctor.api.run import Binding, RunSpec, RunStatus
 from proctor.kube.metadata import Owner
@@ -58,6 +59,10 @@ class Run:
         model, binding = self.examined.model, self.status.binding
         judge = self.spec.judge or (binding.benchmark.verifiers.judge if binding else None)
         return model.pricing if model else None, judge.pricing if judge else None
+
+    @property
+    def pod(self) -> PodSettings:
+        return self.binding.benchmark.pod.under(self.spec.pod)
 
     def priced(self, spend: Spend) -> Spend:
         model, judge = self.pricing

@@ -16,12 +16,16 @@ from proctor.sources.folders import subfolder
 from proctor.sources.retry import TransientError, with_retries
 from proctor.sources.tokens import one_line_without, read_token
 from proctor.storage.links import can_follow
+from proctor.storage.trust import TRUST_CURE, UNTRUSTED, bundle_for
 
 _MAX_SUBMODULE_DEPTH = 8
 _SUBMODULE_MODE = "160000"
-_CREDENTIAL_HELPER = r"""!f() { printf 'username=x-access-token\npassword=%s\n' "$PROCTOR_GIT_TOKEN"; }; f"""
+_CREDENTIAL_HELPER = (
+    r"""!f() { printf 'username=%s\npassword=%s\n' "$PROCTOR_GIT_USER" "$PROCTOR_GIT_TOKEN"; }; f"""
+)
 _REVISION_CURE = "set revision to a branch, a tag or all 40 digits of a commit"
 _LASTING = (
+    (f"(?i){UNTRUSTED.pattern}", Reason.SOURCE_UNAVAILABLE, TRUST_CURE),
     (r"\[404\]|Object does not exist", Reason.MISSING_FILE, "push the LFS files that are missing"),
     ("couldn't find remote ref|not our ref|unadvertised object", Reason.SOURCE_NOT_FOUND, _REVISION_CURE),
     (
@@ -43,7 +47,12 @@ def clone(source: Git, into: Path, secrets: Path) -> Fetched:
             Reason.SOURCE_NOT_FOUND, f"{source.revision!r} is no name in Git; {_REVISION_CURE}"
         )
     name = Path(urlsplit(source.url).path).name.removesuffix(".git").lstrip(".") or "repository"
-    checkout = _Checkout(into / name, source.url, read_token(source.token_from, secrets), source.url)
+    usual = "x-token-auth" if urlsplit(source.url).hostname == "bitbucket.org" else "x-access-token"
+    variables = {"PROCTOR_GIT_USER": source.username or usual}
+    variables |= {"GIT_SSL_CAINFO": bundle} if (bundle := bundle_for(source.ca_from, secrets)) else {}
+    checkout = _Checkout(
+        into / name, source.url, read_token(source.token_from, secrets), source.url, variables
+    )
     checkout.fill(source.revision, wanted=checkout.folder / source.path)
     commit = checkout.git("rev-parse", "HEAD").strip()
     _drop_links_that_leave(checkout.folder)
@@ -56,6 +65,7 @@ class _Checkout:
     url: str
     token: str
     token_url: str  # the token goes to its host alone, wherever a redirect or a submodule leads
+    variables: dict[str, str]
     depth: int = 0
 
     def fill(self, revision: str, wanted: Path) -> None:
@@ -126,6 +136,7 @@ class _Checkout:
             "GIT_SSH_COMMAND": "false",  # which a repository's .lfsconfig could ask for
             "LC_ALL": "C",
             "PROCTOR_GIT_TOKEN": self.token,
+            **self.variables,
         }
         command = ["git", *settings, *arguments]
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True)

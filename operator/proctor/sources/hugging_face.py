@@ -13,6 +13,7 @@ from proctor.sources import Fetched
 from proctor.sources.folders import subfolder
 from proctor.sources.retry import TransientError, with_retries
 from proctor.sources.tokens import one_line_without, read_token
+from proctor.storage.trust import TRUST_CURE, UNTRUSTED, bundle_for
 
 _NOT_NEEDED = ["images/*.tar.zst"]  # FrontierChallenge's base image, 12 GB
 _RATE_CURE = "wait five minutes, or set tokenFrom: without a token, all behind one address share a quota"
@@ -21,6 +22,8 @@ _RATE_CURE = "wait five minutes, or set tokenFrom: without a token, all behind o
 def download(source: HuggingFace, into: Path, secrets: Path) -> Fetched:
     # The client reads these as it is imported. Its home holds caches, and the usual one is read-only.
     os.environ.update(HF_HOME=str(into), HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    if bundle := bundle_for(source.ca_from, secrets):
+        os.environ["SSL_CERT_FILE"] = bundle
     from huggingface_hub import HfApi
 
     token = read_token(source.token_from, secrets)
@@ -73,5 +76,7 @@ def _explained(source: HuggingFace, token: str) -> Iterator[None]:
             message = f"{dataset} is missing or private; check its name, and that tokenFrom may read it"
             raise ProctorError(Reason.SOURCE_DENIED, message) from error
         complaint = one_line_without(token, str(cause or error))[:500]
+        if UNTRUSTED.search(complaint):
+            raise ProctorError(Reason.SOURCE_UNAVAILABLE, f"{dataset}: {complaint} ({TRUST_CURE})") from error
         cure = _RATE_CURE if status == 429 else "check that Pods can reach the hub"
         raise TransientError(f"{dataset}: {complaint} ({cure})") from error

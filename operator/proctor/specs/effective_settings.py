@@ -19,6 +19,7 @@ from proctor.api.run import RunSpec
 from proctor.kube.resources import Run
 
 MIB = 1 << 20
+_SIZE = re.compile(r"(\d{1,4})gb")
 # Where a task declares none, Docker sets no limit. A Pod reserves the catalog's amount, and may use this.
 CEILINGS = {"cpu": Decimal(8), "memory": Decimal(16 << 30)}
 
@@ -83,6 +84,20 @@ def fitting_products(task: Task, products: Iterable[str]) -> set[str]:
     """Those of the task's GPU types. NVIDIA-A100-SXM4-80GB is an A100 and an a100_80gb, and not an A10."""
     types = [_words(kind) for kind in task.resources.gpu_types]
     return {product for product in products if any(kind <= _words(product) for kind in types)}
+
+
+def bare_products(task: Task, products: Iterable[str]) -> set[str]:
+    """Those that lack only the size: EKS calls an A100-80GB just a100, with its memory in another label."""
+    types = [
+        {word for word in _words(kind) if not _SIZE.fullmatch(word)} for kind in task.resources.gpu_types
+    ]
+    return {product for product in products if _words(product) in types}
+
+
+def least_gpu_memory_mi(task: Task) -> int:
+    """Zero unless each of the task's types has a size. A device shows a little less than its name says."""
+    sizes = (_SIZE.search(kind.lower()) for kind in task.resources.gpu_types)
+    return min((int(size[1]) * 900 if size else 0 for size in sizes), default=0)
 
 
 def _words(name: str) -> set[str]:

@@ -5,48 +5,51 @@ from collections.abc import Mapping
 from proctor.api import labels
 from proctor.api.attempt import Attempt, Hold
 from proctor.api.base import Json, Model
-from proctor.api.catalog import Catalog, Task
+from proctor.api.catalog import Task
+from proctor.api.controls import PodSettings
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Stage
 from proctor.inside import paths
 from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.kube import names
 from proctor.kube.metadata import Owner
-from proctor.kube.resources import Benchmark, Run
+from proctor.kube.resources import Benchmark
 from proctor.reasons import JUDGE_FAULTS
 from proctor.specs import effective_settings
+from proctor.specs.egress import RunNetwork
 from proctor.specs.operator_settings import OperatorSettings
-from proctor.specs.placement import cpu_placement, placement
+from proctor.specs.placement import cpu_placement, placement, pod_fields, pod_metadata
 from proctor.specs.plan import plan_of
 from proctor.specs.pod import PodBuilder
 from proctor.specs.task_pod import task_pod
 from proctor.storage.layout import run_folder
 
 SMALL_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
-_INDEX_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
+_INDEX_REQUESTS, _INDEX_LIMITS = {"cpu": "100m", "memory": "256Mi"}, {"cpu": "2", "memory": "2Gi"}
+INDEX_SECONDS = 6 * 3600
 _STAY_PUT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 # Amazon's webhook gives the Pod's cloud identity to every container that is not named in this annotation.
 _WITHOUT_IDENTITY = "eks.amazonaws.com/skip-containers"
 
 
 def task_job(
-    run: Run,
-    catalog: Catalog,
+    network: RunNetwork,
     task: Task,
     attempt: Attempt,
     settings: OperatorSettings,
     gpu_products: Mapping[str, str],
 ) -> Json:
-    spec, stage, task = run.spec, attempt.stage, task.at(attempt.stage)
-    plan = plan_of(run, catalog, task, attempt)
-    pod_spec = task_pod(spec, task, plan, settings) | placement(run, task, attempt, settings, gpu_products)
-    zone = names.zone(stage, task.side(stage).offline)
+    run, stage, task = network.run, attempt.stage, task.at(attempt.stage)
+    spec, own_network = run.spec, network.of_pod(task, stage)
+    plan = plan_of(network, own_network, task, attempt)
+    pod_spec = task_pod(spec, task, plan, own_network, settings)
+    pod_spec |= placement(run, task, attempt, settings, gpu_products)
+    zone = own_network.zone.label
     own_labels = {labels.ROLE: stage, labels.STAGE: zone, labels.TASK: names.label_value(task.id)}
     containers = (each["name"] for each in (*pod_spec["initContainers"], *pod_spec["containers"]))
     others = ",".join(name for name in containers if name not in ("stage", "collect"))
-    annotations = spec.pod.annotations | {_WITHOUT_IDENTITY: others, labels.TASK: task.id}
-    name = names.job_name(run.owner, attempt)
-    job = job_of(run.owner, name, spec.pod.labels | own_labels, plan, pod_spec, annotations)
+    job = job_of(run.owner, names.job_name(run.owner, attempt), run.pod, own_labels, plan, pod_spec)
+    job["spec"]["template"]["metadata"]["annotations"] |= {_WITHOUT_IDENTITY: others, labels.TASK: task.id}
     job["metadata"]["annotations"] = {
         labels.ATTEMPT: attempt.to_json(),
         labels.TASK: task.id,
@@ -61,10 +64,12 @@ def task_job(
     return job
 
 
-def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings) -> Json:
+def probe_job(network: RunNetwork, hold: Hold, settings: OperatorSettings) -> Json:
     """It has the keys of the Job that failed, and is under the same network policy."""
+    run = network.run
     stage = Stage.VERIFY if hold.reason in JUDGE_FAULTS else hold.stage  # a solve Job may also grade
-    upstream, pod = effective_settings.upstream(run, catalog, stage), PodBuilder(settings.step_image)
+    upstream, zone = effective_settings.upstream(run, network.catalog, stage), network.zone(stage)
+    pod = PodBuilder(settings.step_image, settings.trust | network.step_variables(zone, [stage]))
     storage, folder = run.binding.benchmark.storage, run_folder(run.owner.uid)
     plan = ProbePlan(storage=storage, folder=folder, room_bytes=hold.unstored_bytes, upstream=upstream)
     mounts = [
@@ -72,9 +77,8 @@ def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings
         *pod.secrets("probe", plan.storage, upstream),
     ]
     pod_spec = pod.spec(pod.step("probe", mounts, SMALL_RESOURCES)) | cpu_placement(run, settings)
-    probe_labels = run.spec.pod.labels | {labels.ROLE: "probe", labels.STAGE: stage}
-    name = names.probe_name(run.owner, hold)
-    job = job_of(run.owner, name, probe_labels, plan, pod_spec, run.spec.pod.annotations)
+    own_labels = {labels.ROLE: "probe", labels.STAGE: zone.label}
+    job = job_of(run.owner, names.probe_name(run.owner, hold), run.pod, own_labels, plan, pod_spec)
     job["metadata"]["annotations"] = {labels.ATTEMPT: hold.to_json()}
     # Here a replaced Pod is no hidden try, and one that is left on a dead node would hold the run for ever.
     job["spec"] |= {"backoffLimit": 1000, "podReplacementPolicy": "TerminatingOrFailed"}
@@ -82,7 +86,7 @@ def probe_job(run: Run, catalog: Catalog, hold: Hold, settings: OperatorSettings
 
 
 def index_job(benchmark: Benchmark, settings: OperatorSettings) -> Json:
-    spec, pod = benchmark.spec, PodBuilder(settings.step_image)
+    spec, pod = benchmark.spec, PodBuilder(settings.step_image, settings.way_out)
     mounts = [
         pod.scratch("tmp", "/tmp"),
         *pod.storage(spec.storage, [""], read_only=False),
@@ -92,21 +96,23 @@ def index_job(benchmark: Benchmark, settings: OperatorSettings) -> Json:
         if claim := source.persistent_volume_claim:
             # The whole volume, since the links of a Hugging Face cache lead out of its snapshot folder.
             mounts.append(pod.claim(claim.claim_name, paths.SOURCES / role, read_only=True))
-    pod_spec = pod.spec(pod.step("index", mounts, _INDEX_RESOURCES))
-    pod_spec["imagePullSecrets"] = settings.image_pull_secrets
+    requests, limits = (amounts.to_dict() for _, amounts in spec.pod.resources)
+    resources = {"requests": _INDEX_REQUESTS | limits | requests, "limits": _INDEX_LIMITS | requests | limits}
+    pod_spec = pod.spec(pod.step("index", mounts, resources)) | {"activeDeadlineSeconds": INDEX_SECONDS}
+    pod_spec |= pod_fields(spec.pod, settings.pull_secrets, settings.architecture)
     buckets = [spec.storage.s3, *(source.s3 for source in spec.sources.values())]
     if account := next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None):
         pod_spec["serviceAccountName"] = account
-    return job_of(
-        benchmark.owner, names.index_job_name(benchmark), {labels.ROLE: "index"}, spec, pod_spec, {}
-    )
+    name = names.index_job_name(benchmark)
+    return job_of(benchmark.owner, name, spec.pod, {labels.ROLE: "index"}, spec, pod_spec)
 
 
 def job_of(
-    owner: Owner, name: str, own_labels: dict[str, str], plan: Model, pod_spec: Json, pod_annotations: Json
+    owner: Owner, name: str, wishes: PodSettings, own_labels: dict[str, str], plan: Model, pod_spec: Json
 ) -> Json:
-    metadata = owner.child_metadata(name, own_labels)
-    annotations = _STAY_PUT | pod_annotations | {labels.PLAN: plan.to_json()}
+    wished = pod_metadata(wishes)
+    metadata = owner.child_metadata(name, wished["labels"] | own_labels)
+    annotations = _STAY_PUT | wished["annotations"] | {labels.PLAN: plan.to_json()}
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",

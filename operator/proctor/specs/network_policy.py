@@ -1,56 +1,81 @@
-"""What the Pods of one stage of a run may reach."""
+"""A run's NetworkPolicies: one for each zone of its task Pods, and one for its proxy."""
 
 import ipaddress
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.api.controls import Destination, Network
+from proctor.api.controls import Destination
+from proctor.api.egress import FORBIDDEN_PORT, PRIVATE_RANGES, PROXY_PORT
 from proctor.kube.metadata import Owner
 from proctor.kube.names import policy_name
+from proctor.specs.egress import Peer, Zone
 
-# Private, carrier-grade and link-local ranges. The last has the clouds' metadata services.
-_INTERNAL = {
-    "0.0.0.0/0": ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16"],
-    "::/0": ["fc00::/7", "fe80::/10"],
-}
+PROXY = "proxy"  # its Pod's role
+_NODE_CACHES = ipaddress.ip_network("169.254.0.0/16")
 
 
-@dataclass(frozen=True)
-class Peer:
-    """Where a model, judge or storage server is: at some addresses, or among the Pods of a namespace."""
+def task_policy(
+    run: Owner, zone: Zone, allow: list[Destination], peers: Iterable[Peer], resolvers: list[str]
+) -> Json:
+    egress = [*_dns(resolvers), _rule([_pods_of(run, PROXY)], [PROXY_PORT]), *map(_to_peer, peers)]
+    if zone.kind != "declared":
+        egress += [_to_destination(each) for each in allow if not each.host]
+    if not zone.is_closed:
+        blocks = (
+            {
+                "cidr": everything,
+                "except": [each for each in PRIVATE_RANGES if (":" in each) == (":" in everything)],
+            }
+            for everything in ("0.0.0.0/0", "::/0")
+        )
+        egress.append({"to": [{"ipBlock": block} for block in blocks]})
+    return _policy(run, zone.label, {labels.STAGE: zone.label}, {"egress": egress})
 
-    port: int | str | None
-    addresses: list[str] = field(default_factory=list)
-    namespace: str | None = None
-    selector: dict[str, str] = field(default_factory=dict)
+
+def proxy_policy(run: Owner, allow: list[Destination]) -> Json:
+    """The proxy judges addresses itself, since an exact name of the run's may lead anywhere."""
+    # A task Pod tries the forbidden port. Where the run itself may allow that, this side has to refuse it.
+    may_be_allowed = any(
+        not each.host
+        and each.namespace in (None, run.namespace)
+        and FORBIDDEN_PORT in (each.ports or [FORBIDDEN_PORT])
+        for each in allow
+    )
+    ports = [
+        {"protocol": "TCP", "port": port} for port in [PROXY_PORT, *[FORBIDDEN_PORT] * (not may_be_allowed)]
+    ]
+    rules = {"ingress": [{"from": [_pods_of(run)], "ports": ports}], "egress": [{}]}
+    return _policy(run, PROXY, {labels.ROLE: PROXY}, rules)
 
 
-def network_policy(run: Owner, zone: str, network: Network, peers: list[Peer]) -> Json:
-    egress = [_dns(), *map(_to_destination, network.allow)]
-    # A rule with no destinations would allow them all.
-    egress += [rule for peer in peers if (rule := _to_peer(peer))["to"]]
-    if network.mode == "Internet":
-        egress.append({"to": [{"ipBlock": {"cidr": cidr, "except": own}} for cidr, own in _INTERNAL.items()]})
+def _policy(run: Owner, name: str, selector: dict[str, str], rules: Json) -> Json:
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
-        "metadata": run.child_metadata(policy_name(run, zone), {labels.STAGE: zone}),
+        "metadata": run.child_metadata(policy_name(run, name), selector),
         "spec": {
-            "podSelector": {"matchLabels": {labels.OWNER_UID: run.uid, labels.STAGE: zone}},
+            "podSelector": {"matchLabels": {labels.OWNER_UID: run.uid} | selector},
             "policyTypes": ["Ingress", "Egress"],
-            "egress": egress,
+            **rules,
         },
     }
 
 
-def _dns() -> Json:
-    # The resolver may be a Pod, a cache on the node, or the cloud's. It is never a public server.
-    ranges = [{"ipBlock": {"cidr": cidr}} for own in _INTERNAL.values() for cidr in own]
-    return {
-        "to": [{"namespaceSelector": {}}, *ranges],
-        "ports": [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")],
-    }
+def _dns(resolvers: list[str]) -> list[Json]:
+    """The resolver may be a Pod, a cache on the node, or the cloud's. `resolvers` are the operator's own."""
+
+    def ports(number: int, protocols: Iterable[str] = ("UDP", "TCP")) -> Json:
+        return {"ports": [{"protocol": protocol, "port": number} for protocol in protocols]}
+
+    ranges = [*PRIVATE_RANGES, *(str(ipaddress.ip_network(each)) for each in resolvers)]
+    rules = [
+        {"to": [{"namespaceSelector": {}}, *({"ipBlock": {"cidr": cidr}} for cidr in ranges)]} | ports(53),
+        {"to": [_namespace("openshift-dns")]} | ports(5353),
+    ]
+    # Under Cilium no range matches a cache on the host's network. Only a rule with no destination does.
+    has_cache = any(ipaddress.ip_address(each) in _NODE_CACHES for each in resolvers)
+    return [*rules, ports(53, ["UDP"])] if has_cache else rules
 
 
 def _to_destination(destination: Destination) -> Json:
@@ -63,11 +88,19 @@ def _to_destination(destination: Destination) -> Json:
 
 
 def _to_peer(peer: Peer) -> Json:
-    targets: list[Json] = [{"ipBlock": {"cidr": str(ipaddress.ip_network(ip))}} for ip in peer.addresses]
     if peer.namespace:
-        pods = {"podSelector": {"matchLabels": peer.selector}} if peer.selector else {}
-        targets.append(_namespace(peer.namespace) | pods)
-    return _rule(targets, [peer.port] if peer.port else [])
+        target = _namespace(peer.namespace) | (
+            {"podSelector": {"matchLabels": peer.selector}} if peer.selector else {}
+        )
+    else:
+        target = {"ipBlock": {"cidr": str(ipaddress.ip_network(str(peer.address)))}}
+    return _rule([target], [peer.port] if peer.port else [])
+
+
+def _pods_of(run: Owner, role: str | None = None) -> Json:
+    return {
+        "podSelector": {"matchLabels": {labels.OWNER_UID: run.uid} | ({labels.ROLE: role} if role else {})}
+    }
 
 
 def _namespace(name: str) -> Json:

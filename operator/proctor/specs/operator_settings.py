@@ -1,8 +1,12 @@
 """The operator's settings, as the chart renders them. Their defaults are the chart's values."""
 
+import platform
+
 from proctor.api.agent import AgentKind
-from proctor.api.base import Json, Model
-from proctor.api.controls import NamedObject
+from proctor.api.base import CA_VARIABLE, Json, Model
+from proctor.api.controls import NamedObject, Site
+from proctor.api.egress import POD_IDENTITY_AGENT, CompanyNetwork
+from proctor.api.locations import Storage
 
 SETTINGS_VARIABLE = "PROCTOR_SETTINGS"
 
@@ -26,6 +30,25 @@ class OperatorSettings(Model):
     port: int
     max_task_series: int
     gpu: GpuConventions
+    network: CompanyNetwork = CompanyNetwork()
+    authorize_metrics: bool = True
+    architecture: str = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+
+    @property
+    def trust(self) -> dict[str, str]:
+        """The variables of every step."""
+        return {CA_VARIABLE: self.network.ca_bundle} if self.network.ca_bundle else {}
+
+    @property
+    def way_out(self) -> dict[str, str]:
+        """Those of a step whose Pod runs no task, and so goes straight to the company's proxy."""
+        if not (proxy := self.network.proxy):
+            return self.trust
+        spared = ",".join([".svc", ".cluster.local", POD_IDENTITY_AGENT, *self.network.no_proxy])
+        return self.trust | {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": spared}
+
+    def site(self, storage: Storage) -> Site:
+        return Site(architecture=self.architecture, variables=self.way_out if storage.s3 else {})
 
     @property
     def pull_secrets(self) -> list[NamedObject]:

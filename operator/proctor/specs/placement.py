@@ -1,45 +1,68 @@
 """Where a run's Pods may go: the run's own wishes, and the rules for GPUs."""
 
+import json
 from collections.abc import Iterator, Mapping
 
 from proctor.api.attempt import Attempt
 from proctor.api.base import Json
 from proctor.api.catalog import Task
+from proctor.api.controls import NamedObject, PodSettings
 from proctor.api.report import Stage
 from proctor.api.run import RunSpec
 from proctor.kube.names import label_value
 from proctor.kube.resources import Run
 from proctor.reasons import Reason
-from proctor.specs.effective_settings import fitting_products, needs_whole_gpus
+from proctor.specs.effective_settings import (
+    bare_products,
+    fitting_products,
+    least_gpu_memory_mi,
+    needs_whole_gpus,
+)
 from proctor.specs.operator_settings import GpuConventions, OperatorSettings
 
+ARCHITECTURE = "kubernetes.io/arch"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _SHARED_MARKS = ("-MIG-", "-SHARED")  # in a product label
 
 
-def cpu_placement(run: Run, settings: OperatorSettings) -> Json:
-    """The fields of a Pod spec that every Pod of the run has."""
-    pod, bucket = run.spec.pod, run.binding.benchmark.storage.s3
-    gpu_taints = {toleration.get("key") for toleration in settings.gpu.tolerations}
+def pod_metadata(wishes: PodSettings) -> Json:
+    """A mesh's sidecar would take the network from the init containers, and go round the run's policy."""
+    return {
+        "labels": {"sidecar.istio.io/inject": "false"} | wishes.labels,
+        "annotations": {"linkerd.io/inject": "disabled"} | wishes.annotations,
+    }
+
+
+def pod_fields(wishes: PodSettings, pull_secrets: list[NamedObject], architecture: str | None) -> Json:
+    """Proctor's images may have only the operator's architecture. A user who knows better names another."""
+    is_chosen = not architecture or ARCHITECTURE in json.dumps(wishes.affinity)
     fields = {
-        "nodeSelector": pod.node_selector,
-        "tolerations": [
-            toleration for toleration in pod.tolerations if toleration.get("key", "") not in gpu_taints
-        ],
-        "affinity": pod.affinity,
-        "priorityClassName": pod.priority_class_name,
-        "runtimeClassName": pod.runtime_class_name,
-        "imagePullSecrets": [*settings.image_pull_secrets, *(s.to_dict() for s in pod.image_pull_secrets)],
-        "serviceAccountName": bucket and bucket.service_account_name,
+        "nodeSelector": ({} if is_chosen else {ARCHITECTURE: architecture}) | wishes.node_selector,
+        "tolerations": wishes.tolerations,
+        "affinity": wishes.affinity,
+        "priorityClassName": wishes.priority_class_name,
+        "runtimeClassName": wishes.runtime_class_name,
+        "imagePullSecrets": [secret.to_dict() for secret in (*pull_secrets, *wishes.image_pull_secrets)],
     }
     return {name: value for name, value in fields.items() if value}
+
+
+def cpu_placement(run: Run, settings: OperatorSettings) -> Json:
+    """The fields of a Pod spec that every Pod of the run has. A run's toleration of GPU nodes is for its GPU
+    tasks alone. A Benchmark's is not, since a cluster may have no other nodes."""
+    benchmark, gpu_taints = run.binding.benchmark, {each.get("key") for each in settings.gpu.tolerations}
+    tolerations = [each for each in run.spec.pod.tolerations if each.get("key", "") not in gpu_taints]
+    wishes = benchmark.pod.under(run.spec.pod.but(tolerations=tolerations))
+    account = benchmark.storage.s3 and benchmark.storage.s3.service_account_name
+    fields = pod_fields(wishes, settings.pull_secrets, settings.architecture)
+    return fields | {"serviceAccountName": account} if account else fields
 
 
 def placement(
     run: Run, task: Task, attempt: Attempt, settings: OperatorSettings, products: Mapping[str, str]
 ) -> Json:
     """`products` has the product label of each GPU node."""
-    fields, pod, gpu = cpu_placement(run, settings), run.spec.pod, settings.gpu
+    fields, pod, gpu = cpu_placement(run, settings), run.pod, settings.gpu
     if not task.resources.gpus:
         return fields
     fields["tolerations"] = [*pod.tolerations, *gpu.tolerations]
@@ -55,6 +78,13 @@ def _device(spec: RunSpec, task: Task, gpu: GpuConventions, products: Mapping[st
     elif types := task.resources.gpu_types:
         # Until such a node appears, the types themselves stand in, so that the wait says what is wanted.
         fitting = fitting_products(task, products.values())
+        if (
+            gpu.memory_label
+            and (least := least_gpu_memory_mi(task))
+            and (bare := bare_products(task, products.values()))
+        ):
+            fitting |= bare
+            yield _requirement(gpu.memory_label, "Gt", str(least))
         yield _requirement(gpu.product_label, "In", *sorted(fitting or map(label_value, types)))
     if spec.gpu.min_memory_mi:
         yield _requirement(gpu.memory_label, "Gt", str(spec.gpu.min_memory_mi - 1))

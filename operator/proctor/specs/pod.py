@@ -1,7 +1,7 @@
 """The builder of every Pod. Asking for a mount declares its volume, so none is declared twice or in vain."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from proctor.api import labels
@@ -13,8 +13,8 @@ from proctor.inside import paths
 from proctor.kube.names import volume_name
 from proctor.kube.pods import JOB_UID_LABEL
 
-# A CUDA image that asks for no GPU may otherwise see every GPU of its node.
-NO_GPU = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "none"}
+# A CUDA image that asks for no GPU may otherwise see all of its node's. Some toolkits read `none` as `all`.
+NO_GPU = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 LOCKED_DOWN: Json = {
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,
@@ -25,8 +25,9 @@ FILE_ACCESS = LOCKED_DOWN | {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "
 
 
 class PodBuilder:
-    def __init__(self, step_image: str) -> None:
+    def __init__(self, step_image: str, step_variables: Mapping[str, str] | None = None) -> None:
         self._step_image = step_image
+        self._step_variables = variables(step_variables or {})
         self._volumes: dict[str, Json] = {}
 
     def spec(self, main: Json, init: Iterable[Json] = ()) -> Json:
@@ -51,6 +52,7 @@ class PodBuilder:
                 _from_field(PLAN_VARIABLE, f"metadata.annotations['{labels.PLAN}']"),
                 _from_field(JOB_UID_VARIABLE, f"metadata.labels['{JOB_UID_LABEL}']"),
                 NO_GPU,
+                *self._step_variables,
             ],
             "volumeMounts": mounts,
             "resources": resources,
@@ -98,6 +100,10 @@ class PodBuilder:
         self._volumes[name] = source
         mount = {"name": name, "mountPath": str(path)} | ({"readOnly": True} if read_only else {})
         return mount | ({"subPath": sub_path} if sub_path not in ("", ".") else {})
+
+
+def variables(values: Mapping[str, str]) -> list[Json]:
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in values.items()]
 
 
 def _from_field(name: str, path: str) -> Json:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from proctor.api import labels
 from proctor.api.base import Json
-from proctor.api.controls import NamedObject, PodOverrides
+from proctor.api.controls import NamedObject, PodSettings, Site
 from proctor.api.locations import Storage
 from proctor.errors import UserError
 from proctor.kube.metadata import Owner
 from proctor.kube.resources import Benchmark, Run
-from proctor.specs.pod import NO_GPU, PodBuilder
+from proctor.specs.placement import pod_fields, pod_metadata
+from proctor.specs.pod import NO_GPU, PodBuilder, variables
 from proctor.storage.layout import RECORD_FILE
 
 READER = "reader"
@@ -29,13 +30,19 @@ class StorageAccess:
     storage: Storage
     image: str
     pull_secrets: list[NamedObject]
-    wishes: PodOverrides
+    wishes: PodSettings
+    site: Site
 
     @classmethod
     def of_run(cls, run: Run) -> "StorageAccess":
         binding = run.binding
         return cls(
-            run.owner, binding.benchmark.storage, binding.step_image, binding.image_pull_secrets, run.spec.pod
+            run.owner,
+            binding.benchmark.storage,
+            binding.step_image,
+            binding.image_pull_secrets,
+            run.pod,
+            binding.site,
         )
 
     @classmethod
@@ -44,7 +51,12 @@ class StorageAccess:
         if not status.step_image:
             raise UserError(f"the operator has not seen Benchmark {owner.name}; try `proctor doctor`")
         return cls(
-            owner, benchmark.spec.storage, status.step_image, status.image_pull_secrets, PodOverrides()
+            owner,
+            benchmark.spec.storage,
+            status.step_image,
+            status.image_pull_secrets,
+            benchmark.spec.pod,
+            status.site,
         )
 
 
@@ -55,16 +67,16 @@ def reader_pod(access: StorageAccess, folders: list[str], writable: Collection[s
         *pod.storage(storage, writable, read_only=False),
         *pod.secrets(READER, storage),
     ]
-    pull_secrets = [*access.pull_secrets, *wishes.image_pull_secrets]
-    idle = {"command": ["sleep", str(_LIFE_SECONDS)], "env": [NO_GPU]}
+    wished = pod_metadata(wishes)
+    idle = {"command": ["sleep", str(_LIFE_SECONDS)], "env": [NO_GPU, *variables(access.site.variables)]}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
             "name": f"proctor-{READER}-{secrets.token_hex(5)}",
             "namespace": access.owner.namespace,
-            "labels": wishes.labels | {labels.ROLE: READER},
-            "annotations": wishes.annotations,
+            "labels": wished["labels"] | {labels.ROLE: READER},
+            "annotations": wished["annotations"],
             "ownerReferences": [access.owner.reference],
         },
         "spec": {
@@ -72,9 +84,7 @@ def reader_pod(access: StorageAccess, folders: list[str], writable: Collection[s
             "activeDeadlineSeconds": _LIFE_SECONDS,
             "terminationGracePeriodSeconds": 0,
             "serviceAccountName": storage.s3 and storage.s3.service_account_name,
-            "nodeSelector": wishes.node_selector,
-            "tolerations": wishes.tolerations,
-            "imagePullSecrets": [each.to_dict() for each in pull_secrets],
+            **pod_fields(wishes, access.pull_secrets, access.site.architecture),
         },
     }
 

@@ -22,7 +22,7 @@ _KEPT_SECONDS = 10  # for the Job of a deleted run. The operator removes the oth
 
 def record_job(run: Run, record: bytes, settings: OperatorSettings) -> Json:
     """The run does not own it, so it outlives the run's deletion."""
-    name, pod = names.record_name(run.owner, record), PodBuilder(settings.step_image)
+    name, pod = names.record_name(run.owner, record), PodBuilder(settings.step_image, settings.way_out)
     plan = RecordPlan(storage=run.binding.benchmark.storage, folder=run_folder(run.owner.uid))
     mounts = [
         pod.config_maps([f"{name}-{number}" for number, _ in enumerate(_parts(record))], paths.RECORD_PARTS),
@@ -30,9 +30,7 @@ def record_job(run: Run, record: bytes, settings: OperatorSettings) -> Json:
         *pod.secrets(ROLE, plan.storage),
     ]
     spec = pod.spec(pod.step(ROLE, mounts, SMALL_RESOURCES)) | cpu_placement(run, settings)
-    job = job_of(
-        run.owner, name, run.spec.pod.labels | {labels.ROLE: ROLE}, plan, spec, run.spec.pod.annotations
-    )
+    job = job_of(run.owner, name, run.pod, {labels.ROLE: ROLE}, plan, spec)
     del job["metadata"]["ownerReferences"]
     job["spec"] |= {
         "backoffLimit": 1000,

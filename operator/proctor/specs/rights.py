@@ -14,7 +14,9 @@ _SYSCTLS = {"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_ran
 def container_rights(plan: Plan, dropped: Collection[str] = ()) -> Json:
     if not plan.format.has_docker_rights:
         return {"capabilities": {"drop": ["NET_RAW", "MKNOD"]}}
-    drop = {*dropped, *(["NET_RAW"] if sends_secrets_in_clear(plan.storage, plan.upstreams) else [])}
+    has_passwords = plan.egress is not None and plan.egress.has_passwords
+    in_clear = has_passwords or sends_secrets_in_clear(plan.storage, plan.upstreams)
+    drop = {*dropped, *(["NET_RAW"] if in_clear else [])}
     # `baseline` forbids asking for NET_RAW. containerd gives it unasked, and CRI-O does not.
     return {"capabilities": {"add": sorted(DOCKER_CAPABILITIES - drop - {"NET_RAW"}), "drop": sorted(drop)}}
 

@@ -20,8 +20,8 @@ _SEEDED = "/proctor-volumes"
 
 
 class Services:
-    def __init__(self, plan: Plan, pod: PodBuilder) -> None:
-        self._plan, self._pod = plan, pod
+    def __init__(self, plan: Plan, pod: PodBuilder, variables: list[Json]) -> None:
+        self._plan, self._pod, self._variables = plan, pod, variables
         self._compose = plan.task.side(plan.stage).compose or Compose()
 
     def containers(self, step_resources: Json) -> Iterator[Json]:
@@ -63,7 +63,7 @@ class Services:
             "stdin": service.stdin,
         }
         container = self._in_image(service, service.container, self._mounts(service)) | {
-            "env": [*_NOT_IN_A_CLUSTER, NO_GPU, *secrets, *own],
+            "env": [*_NOT_IN_A_CLUSTER, NO_GPU, *self._variables, *secrets, *own],
             "resources": _resources(service),
             "securityContext": rights | {"readOnlyRootFilesystem": service.read_only},
             **{key: value for key, value in settings.items() if value},

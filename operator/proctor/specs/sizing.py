@@ -24,6 +24,7 @@ class Sizing:
     init: Json
     collect: Json
     gateway: Json
+    egress: Json
 
 
 def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, program: AgentProgram) -> Sizing:
@@ -37,7 +38,6 @@ def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, program: Ag
     disk_mi = limits.disk_mi
     placed_mi = task.staged_mi + _OUTPUT_MI * len(plan.phases) + (disk_mi if plan.submission else 0)
     copies_mi = _LOG_COPY_MI + task.staged_mi + program.reserved_mi
-    copies_mi += disk_mi if plan.grades else 0  # the submission, restored or set aside
     limits = replace(
         limits,
         memory=limits.memory + HEADROOM_BYTES,
@@ -46,9 +46,9 @@ def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, program: Ag
     if task.timed:
         requests = replace(requests, memory=limits.memory)
     collect = _step(task.timed, cpu="250m", disk_mi=copies_mi)
-    # Artifacts are copied into the submission, and are seldom so large that it needs reserving.
-    if plan.agent:
-        collect["limits"]["ephemeral-storage"] = f"{copies_mi + disk_mi + program.spare_mi}Mi"
+    # A submission is restored or set aside, and artifacts are copied into it. It seldom fills the disk.
+    spare_mi = (disk_mi if plan.grades else 0) + (disk_mi + program.spare_mi if plan.agent else 0)
+    collect["limits"]["ephemeral-storage"] = f"{copies_mi + spare_mi}Mi"
     gateway = _step(task.timed, cpu="250m", disk_mi=64)
     gateway["limits"]["ephemeral-storage"] = f"{_TRANSCRIPTS_MI}Mi"  # and so are they
     return Sizing(
@@ -56,6 +56,7 @@ def sizing(spec: RunSpec, task: Task, plan: Plan, gpu_resource: str, program: Ag
         init=_step(task.timed, cpu=_quantities(limits)["cpu"], disk_mi=64),
         collect=collect,
         gateway=gateway,
+        egress=_step(task.timed, cpu="250m", disk_mi=64),
     )
 
 

@@ -12,11 +12,13 @@ from proctor.api.service import Compose
 from proctor.inside import paths
 from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.specs.agent_container import AgentProgram
+from proctor.specs.egress import PodNetwork
 from proctor.specs.operator_settings import OperatorSettings
 from proctor.specs.pod import LOCKED_DOWN, NO_GPU, PodBuilder
 from proctor.specs.rights import container_rights, sysctls
 from proctor.specs.services import Services
 from proctor.specs.sizing import sizing
+from proctor.specs.task_variables import task_variables
 from proctor.storage.layout import Area
 
 _SIDECAR = {"restartPolicy": "Always"}
@@ -29,11 +31,12 @@ _SERVICE_GRACE_SECONDS = 20  # a service that ignores SIGTERM holds every finish
 _DEADLINE_MARGIN_SECONDS = 600  # the Pod's deadline is a backstop, and must never come before the task's
 
 
-def task_pod(spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) -> Json:
+def task_pod(spec: RunSpec, task: Task, plan: Plan, network: PodNetwork, settings: OperatorSettings) -> Json:
     start_seconds = spec.timeouts.start_seconds + task.side(plan.stage).preflight_seconds
     overhead = {Stage.SOLVE: agents.adapter(spec.agent).overhead_seconds, Stage.VERIFY: 0}
     work_seconds = sum(phase.timeout_seconds + overhead[phase.stage] for phase in plan.phases)
-    pod, compose = _Containers(spec, task, plan, settings).spec(), task.side(plan.stage).compose or Compose()
+    pod = _Containers(spec, task, plan, network, settings).spec()
+    compose = task.side(plan.stage).compose or Compose()
     return pod | {
         # As Docker's: short, and silent about the run.
         "hostname": compose.host_name or hashlib.sha256(plan.folder.encode()).hexdigest()[:12],
@@ -44,16 +47,19 @@ def task_pod(spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) 
 
 
 class _Containers:
-    def __init__(self, spec: RunSpec, task: Task, plan: Plan, settings: OperatorSettings) -> None:
+    def __init__(
+        self, spec: RunSpec, task: Task, plan: Plan, network: PodNetwork, settings: OperatorSettings
+    ) -> None:
         self._plan = plan
-        self._pod = PodBuilder(settings.step_image)
+        self._pod = PodBuilder(settings.step_image, settings.trust | network.step_variables)
+        self._variables = task_variables(plan, settings)
         self._agent = AgentProgram(plan, settings, self._pod)
-        self._services = Services(plan, self._pod)
+        self._services = Services(plan, self._pod, self._variables)
         self._sizing = sizing(spec, task, plan, settings.gpu.resource_name, self._agent)
 
     def spec(self) -> Json:
         stage, collect = self._stage(), self._collect()
-        steps = [stage, self._agent.container(self._sizing.init), self._preflight()]
+        steps = [stage, self._agent.container(self._sizing.init), self._egress(), self._preflight()]
         steps += [*self._services.containers(self._sizing.init), collect, self._gateway()]
         init = list(filter(None, steps))
         if (share := POD_REPORT_BYTES // (len(init) + 1 + _SPARE_CONTAINERS)) < MAX_REPORT_BYTES:
@@ -84,6 +90,19 @@ class _Containers:
         ]
         return self._pod.step("stage", mounts, self._sizing.init)
 
+    def _egress(self) -> Json | None:
+        if not self._variables:
+            return None
+        pod = self._pod
+        mounts = [
+            pod.scratch("egress", paths.EGRESS_STATE),
+            pod.scratch("tools", paths.TOOLS, read_only=True),
+            pod.scratch("etc", paths.ETC, read_only=True),
+        ]
+        # The next container starts once the hook has ended. A startup probe would take a second longer.
+        hook = {"postStart": {"exec": {"command": ["python", "-I", "-m", "proctor.inside.egress"]}}}
+        return pod.step("egress", mounts, self._sizing.egress) | _SIDECAR | {"lifecycle": hook}
+
     def _preflight(self) -> Json:
         mounts = [self._pod.scratch("preflight", paths.PREFLIGHT)]
         if self._plan.stage is Stage.SOLVE:  # nothing that an agent wrote can make a preflight fail
@@ -102,6 +121,7 @@ class _Containers:
             pod.scratch("tmp", "/tmp"),
             *self._work(read_only=True),
             *([pod.scratch("transcripts", paths.TRANSCRIPTS, read_only=True)] if plan.upstreams else []),
+            *([pod.scratch("egress", paths.EGRESS_STATE, read_only=True)] if self._variables else []),
             *self._sidecar_state(),
             pod.scratch("signals", paths.SIGNALS, read_only=True),
             *pod.storage(plan.storage, [plan.folder], read_only=False),
@@ -144,7 +164,7 @@ class _Containers:
             # Also for :latest. A task's two Jobs should see one image, and some images are in no registry.
             "imagePullPolicy": "IfNotPresent",
             "command": [*paths.PYTHON, "-m", f"proctor.inside.{program}"],
-            "env": [] if task.resources.gpus else [NO_GPU],
+            "env": [*([] if task.resources.gpus else [NO_GPU]), *self._variables],
             "volumeMounts": list({mount["mountPath"]: mount for mount in mounts}.values()),  # the later wins
             "resources": self._sizing.task,
             "securityContext": security,

@@ -10,13 +10,15 @@ from types import ModuleType
 
 def main(step: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # first of all: PID 1 would ignore it otherwise
-    from proctor.api.base import PLAN_VARIABLE
+    from proctor.api.base import CA_VARIABLE, PLAN_VARIABLE
     from proctor.api.report import Outcome, Report
     from proctor.errors import ProctorError
     from proctor.reasons import Reason
     from proctor.steps.termination import tell
 
     try:
+        if CA_VARIABLE in os.environ:
+            import_module("proctor.storage.trust").trust_the_company()
         report: Report = import_module(f"proctor.steps.{step}").run(os.environ[PLAN_VARIABLE])
     except ProctorError as error:
         report = Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=error.reason, message=error.message)

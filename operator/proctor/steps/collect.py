@@ -18,6 +18,7 @@ from proctor.inside.image import Image
 from proctor.inside.launch import Ending
 from proctor.steps import ledgers, phases, step_logs, storing
 from proctor.steps.conversation import keep_conversation
+from proctor.steps.network_record import keep_network_record
 from proctor.steps.phase_report import copy_logs, read_ending, report_on, unreadable
 from proctor.steps.progress import ProgressLog
 
@@ -117,11 +118,12 @@ def _finish(plan: Plan) -> Report:
     if plan.task.steps:
         step_logs.join_outputs(plan)
     keep_conversation(plan)
+    flags = keep_network_record(plan)
 
     if (report := reports[-1]).outcome is Outcome.INFRASTRUCTURE_FAILED:
         # Should no other Pod meet the outage, what the agent had made by then is graded.
         has_submission = not plan.grades and ledgers.ledger_of(0) is not None
-        return storing.store(plan, pod, report.but(**ledgers.usages_of(plan)), has_submission)
+        return storing.store(plan, pod, report.but(details=flags, **ledgers.usages_of(plan)), has_submission)
     if plan.task.steps:
         report = benchmarks.stepped(plan.format).conclude(plan, reports, ending)
     else:
@@ -131,7 +133,7 @@ def _finish(plan: Plan) -> Report:
             agent_ending=reports[0].reason if plan.stage is Stage.SOLVE and plan.grades else None,
         )
     report = report.but(
-        details=report.details | _image_details(plan) | ledgers.details_of(plan),
+        details=report.details | _image_details(plan) | ledgers.details_of(plan) | flags,
         interrupted=ending.cause == "Terminated" or None,
         disturbance=_together([each.disturbance for each in reports if each.disturbance]),
         **ledgers.usages_of(plan),

@@ -7,7 +7,7 @@ from proctor.api.report import Disturbance, Stage
 from proctor.inside.launch import Ending
 from proctor.reasons import Reason
 
-_TOLERATED_WAIT = 1 / 20  # of the time limit
+TOLERATED_WAIT = 1 / 20  # of the time limit
 _NAMES = {Stage.SOLVE: ("agent", "model"), Stage.VERIFY: ("verifier", "judge")}
 
 
@@ -44,7 +44,7 @@ def _by_the_endpoint(phase: Phase, ending: Ending, ledger: Ledger) -> tuple[Reas
         how = "ran out of time" if timed_out else f"exited with status {ending.exit_code}"
         return Reason.NO_ANSWER, f"the {who} {how} before its first request to the {endpoint}"
     waited = ledger.usage.waited_seconds
-    if timed_out and waited > phase.timeout_seconds * _TOLERATED_WAIT:
+    if timed_out and waited > phase.timeout_seconds * TOLERATED_WAIT:
         lost = f"the {who} ran out of time, having waited {waited} of its {phase.timeout_seconds} s"
         return Reason.TIME_LOST, f"{lost} for the {endpoint}: {trouble or 'the gateway was restarted'}"
     if ledger.in_trouble and not timed_out:

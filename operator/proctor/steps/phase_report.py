@@ -22,6 +22,7 @@ from proctor.inside.launch import Ending
 from proctor.reasons import Reason
 from proctor.steps import submissions
 from proctor.steps.disturbance import disturbance_of
+from proctor.steps.network_record import proxy_disturbance
 from proctor.storage.mask import Mask
 from proctor.storage.secrets import read_secret
 from proctor.storage.untrusted import LimitError, Limits, copy_entries, copy_what_fits, read_file
@@ -124,7 +125,7 @@ def report_on(
         disturbance = disturbance_of(plan.task, phase, ending, ledger if was_set_up else None)
         return report.but(
             message="; ".join(filter(None, [report.message, note])),
-            disturbance=disturbance or report.disturbance,
+            disturbance=disturbance or proxy_disturbance(plan, number, ending) or report.disturbance,
         )
     return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)
 

@@ -17,6 +17,7 @@ from proctor.errors import ProctorError
 from proctor.steps.conversation import copy_transcripts
 from proctor.storage.layout import SUBMISSION_FILE
 from proctor.storage.store import Store
+from proctor.storage.trust import trust_the_company
 
 
 def send(store: Store, paths: list[str], output: IO[bytes], submission_bytes: int | None = None) -> None:
@@ -45,6 +46,7 @@ def _answer(plan: ReadPlan) -> None:
 
 if __name__ == "__main__":
     try:
+        trust_the_company()
         _answer(ReadPlan.model_validate_json(sys.stdin.readline()))
     except (OSError, ProctorError) as error:
         sys.exit(str(error))

@@ -2,13 +2,16 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
+from proctor.api.base import CA_VARIABLE
 from proctor.api.plan import Phase, Plan, Upstream
-from proctor.api.report import Report, Stage
+from proctor.api.report import NETWORK_ENFORCED, Report, Stage
 from proctor.benchmarks.pod_interface import PodFolders, Setup
+from proctor.egress.enforcement import is_enforced
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Launch, Placement, to_json
@@ -22,7 +25,16 @@ _TOOLBOX_IN_IMAGE = Path("/opt/toolbox")
 
 
 def run(plan_json: str) -> Report:
-    plan, report = Plan.model_validate_json(plan_json), Report(reason=Reason.STEP_DONE)
+    plan = Plan.model_validate_json(plan_json)
+    if not (plan.egress and plan.egress.is_closed):
+        return _stage(plan)
+    check = ThreadPoolExecutor().submit(is_enforced, plan.egress.proxy)  # meanwhile, since it mostly waits
+    report = _stage(plan)
+    return report if report.outcome else report.but(details={NETWORK_ENFORCED: check.result()})
+
+
+def _stage(plan: Plan) -> Report:
+    report = Report(reason=Reason.STEP_DONE)
     try:
         store = Store.in_pod(plan.storage)
         if (
@@ -45,6 +57,8 @@ def run(plan_json: str) -> Report:
     except OSError as error:
         raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"the task could not be fetched: {error}") from error
     shutil.copytree(_TOOLBOX_IN_IMAGE, paths.TOOLBOX, symlinks=True)
+    if CA_VARIABLE in os.environ:
+        shutil.copyfile(os.environ["SSL_CERT_FILE"], paths.CA_BUNDLE)
     write_network_files(plan.task.side(plan.stage).compose)
     for name in paths.LOG_FOLDERS:
         (paths.LOGS / name).mkdir(exist_ok=True)
@@ -102,6 +116,7 @@ def _launch(plan: Plan, number: int, setup: Setup) -> Launch:
         command=setup.command,
         timeout_seconds=phase.timeout_seconds,
         is_verifier=not solving,
+        changes_network=phase.setup_password != phase.password,
         has_upstream=phase.upstream is not None,
         phases=len(plan.phases),
         release_seconds=phase.settle_seconds,

@@ -14,6 +14,7 @@ LOGS_FOLDER = "logs"
 STEPS_FOLDER = "steps"  # within it, with a folder for each
 # Also within it, and under the same names in an exported trial:
 INSTRUCTION_FILE = paths.INSTRUCTION.name
+NETWORK_FILE = "network.json"
 TRANSCRIPT_FILES = {Stage.SOLVE: "transcript.jsonl", Stage.VERIFY: "judge-transcript.jsonl"}
 OUTPUT_FILES = {
     Stage.SOLVE: str(paths.AGENT_OUTPUT.relative_to(paths.LOGS)),

@@ -1,11 +1,16 @@
 """Storage in an S3-compatible bucket."""
 
 import asyncio
+import base64
+import hashlib
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import aiohttp
 from botocore import exceptions as boto
@@ -16,12 +21,14 @@ from proctor.api.locations import S3
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.storage.secrets import read_secret
+from proctor.storage.trust import TRUST_CURE, UNTRUSTED, bundle_for
 
 RETRY_SECONDS = 30
 _CALL_SECONDS = 60
 _BLOCK_BYTES = 8 << 20  # an open file holds about two; S3 allows 10,000 to an object
 
 _BROKEN_CONNECTION = (boto.ConnectionError, boto.HTTPClientError, aiohttp.ClientError, TimeoutError)
+_WANTS_VIRTUAL_HOST = re.compile(r"path.?style|virtual.?host|SecondLevelDomainForbidden", re.IGNORECASE)
 _CLIENT_SETTINGS = {
     "retries": {"total_max_attempts": 1},
     # Many servers other than AWS refuse the newer checksums.
@@ -39,6 +46,9 @@ class _PatientFileSystem(S3FileSystem):  # type: ignore[misc]
     retries = 3
 
     async def _call_s3(self, *args: Any, **kwargs: Any) -> Any:
+        if args[0] in ("put_object", "upload_part"):  # a bucket with Object Lock takes nothing without it
+            digest = hashlib.md5(kwargs.get("Body", b""), usedforsecurity=False).digest()
+            kwargs["ContentMD5"] = base64.b64encode(digest).decode()
         deadline, pause = time.monotonic() + RETRY_SECONDS, 0.1
         while True:
             try:
@@ -67,12 +77,28 @@ class Bucket:
             read_secret(source, secrets).strip() if source else None
             for source in (s3.access_key_id_from, s3.secret_access_key_from)
         )
-        self._filesystem = _PatientFileSystem(
-            key=key,
-            secret=secret,
-            endpoint_url=s3.endpoint,
-            client_kwargs={"region_name": s3.region},
-            config_kwargs=_CLIENT_SETTINGS,
+        self._s3, self._login = s3, {"key": key, "secret": secret}
+        self._verify = bundle_for(s3.ca_from, secrets)
+
+    @cached_property
+    def _filesystem(self) -> Any:
+        """Most servers other than AWS want the bucket in the path. Those that do not say so when asked."""
+        usual = self._connect("auto")
+        if not re.search(r"\.[a-z]+$", urlsplit(self._s3.endpoint or "").hostname or ""):
+            return usual
+        try:
+            usual.call_s3("list_objects_v2", Bucket=self._s3.bucket, Prefix=self._s3.prefix, MaxKeys=1)
+        except OSError as error:
+            if _WANTS_VIRTUAL_HOST.search(f"{_answer_in(error)} {error}"):
+                return self._connect("virtual")
+        return usual
+
+    def _connect(self, addressing_style: str) -> Any:
+        return _PatientFileSystem(
+            **self._login,
+            endpoint_url=self._s3.endpoint,
+            client_kwargs={"region_name": self._s3.region, "verify": self._verify},
+            config_kwargs=_CLIENT_SETTINGS | {"s3": {"addressing_style": addressing_style}},
             default_block_size=_BLOCK_BYTES,
             max_concurrency=1,
             fixed_upload_size=True,  # Cloudflare R2 insists on it
@@ -136,7 +162,8 @@ class Bucket:
             yield
         except Exception as error:
             if cure := _cure_for(error):
-                raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"{self._place}: {error} ({cure})") from error
+                told = re.sub(r"//[^/\s@]+@", "//", str(error))  # a proxy's password
+                raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"{self._place}: {told} ({cure})") from error
             raise
 
 
@@ -152,7 +179,8 @@ def _may_pass(error: Exception) -> bool:
     if answer := _answer_in(error):
         status, code = answer
         return status in (408, 429, 500, 502, 503, 504) or code == "RequestTimeout"
-    return isinstance(error, (*_BROKEN_CONNECTION, boto.CredentialRetrievalError))
+    is_broken = isinstance(error, (*_BROKEN_CONNECTION, boto.CredentialRetrievalError))
+    return is_broken and not UNTRUSTED.search(str(error))
 
 
 def _cure_for(error: Exception) -> str | None:
@@ -160,6 +188,8 @@ def _cure_for(error: Exception) -> str | None:
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
         return "in a Pod, set accessKeyIdFrom and secretAccessKeyFrom, or serviceAccountName"
     if isinstance(error, (_GaveUpError, boto.BotoCoreError, *_BROKEN_CONNECTION)):
+        if UNTRUSTED.search(str(error)):
+            return TRUST_CURE
         return "check the endpoint, and that the network lets this client reach it"
     match _answer_in(error):
         case (_, "NoSuchBucket"):

@@ -71,7 +71,12 @@ class Store:
     def as_user(cls, s3: S3) -> "Store":
         """Uses the user's own AWS credentials, and AWS_ENDPOINT_URL for a server that only Pods can name."""
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or s3.endpoint
-        own = {"endpoint": endpoint, "access_key_id_from": None, "secret_access_key_from": None}
+        own = {
+            "endpoint": endpoint,
+            "access_key_id_from": None,
+            "secret_access_key_from": None,
+            "ca_from": None,
+        }
         return cls.in_bucket(s3.model_copy(update=own))
 
     def put_file(self, area: Area, file: Path) -> str:

@@ -84,6 +84,12 @@ class Kubelet:
             self._interrupt(life)
         elif life.role == "index":
             life.finish(self._index_report)
+        elif life.role == "record":
+            life.finish(Report(reason="StepDone"))
+        elif life.role == "proxy":
+            if life.phase == "staging":
+                life.serve()
+                life.phase = "working"
         elif life.role == "probe":
             if not self.down:
                 life.finish(Report(reason="Recovered"))

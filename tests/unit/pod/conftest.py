@@ -9,6 +9,7 @@ from proctor.api.result import Try
 from proctor.api.run import RunSpec, RunStatus
 from proctor.kube.metadata import Owner
 from proctor.kube.resources import Run
+from proctor.specs.egress import RunNetwork
 from proctor.specs.jobs import task_job
 from proctor.specs.operator_settings import OperatorSettings
 from tests.support.harbor_tasks import CLAIM, index_dataset, write_task
@@ -61,7 +62,9 @@ class Trial:
 
     def _start(self, attempt):
         catalog = self._catalog
-        return self._node.start(task_job(self._run, catalog, catalog.tasks[0], attempt, SETTINGS, {}))
+        return self._node.start(
+            task_job(RunNetwork(self._run, catalog), catalog.tasks[0], attempt, SETTINGS, {})
+        )
 
     def _endpoint(self, name):
         return {"baseURL": f"{getattr(self, name).url}/v1", "apiKeyFrom": key_of("keys", name)}

@@ -16,6 +16,7 @@ from proctor.api.result import Try
 from proctor.api.service import Compose, Mount, Service
 from proctor.kube import names
 from proctor.kube.metadata import Owner
+from proctor.specs.egress import RunNetwork
 from proctor.specs.jobs import task_job
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -39,7 +40,9 @@ def template(bound_run, chart_settings):
         run = bound_run({"verifiers": VERIFIERS} | (benchmark or {}), **{"model": MODEL} | spec)
         suite = catalog([task("t", needs_judge=True, gpus=gpus, timed=bool(gpus)).but(**own or {})])
         suite = suite.but(format=format or suite.format)
-        return task_job(run, suite, suite.tasks[0], TICKETS[stage], chart_settings, {})["spec"]["template"]
+        return task_job(RunNetwork(run, suite), suite.tasks[0], TICKETS[stage], chart_settings, {})["spec"][
+            "template"
+        ]
 
     return build
 

@@ -6,6 +6,8 @@ metadata:
   name: benchmarks.proctor.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: proctor.dev
   scope: Namespaced
@@ -132,6 +134,35 @@ spec:
                         required:
                         - secretKeyRef
                         type: object
+                      username:
+                        maxLength: 255
+                        pattern: ^[-.@+\w]+$
+                        type: string
+                        description: The user name that goes with the token. The default suits GitHub, GitLab and
+                          Bitbucket Cloud.
+                      caFrom:
+                        description: PEM certificates to trust, for a server behind a private authority.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
                     required:
                     - url
                     type: object
@@ -164,6 +195,29 @@ spec:
                         description: A mirror or private hub. The default is the public one.
                       tokenFrom:
                         description: An access token, for a gated or private dataset.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
+                      caFrom:
+                        description: PEM certificates to trust, for a server behind a private authority.
                         properties:
                           secretKeyRef:
                             description: The Secret and key that hold the value.
@@ -266,6 +320,29 @@ spec:
                         type: string
                         description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place
                           of a key.
+                      caFrom:
+                        description: PEM certificates to trust, for a server behind a private authority.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
                     required:
                     - bucket
                     type: object
@@ -351,6 +428,35 @@ spec:
                             required:
                             - secretKeyRef
                             type: object
+                          username:
+                            maxLength: 255
+                            pattern: ^[-.@+\w]+$
+                            type: string
+                            description: The user name that goes with the token. The default suits GitHub, GitLab
+                              and Bitbucket Cloud.
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
                         required:
                         - url
                         type: object
@@ -384,6 +490,29 @@ spec:
                             description: A mirror or private hub. The default is the public one.
                           tokenFrom:
                             description: An access token, for a gated or private dataset.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
                             properties:
                               secretKeyRef:
                                 description: The Secret and key that hold the value.
@@ -486,6 +615,29 @@ spec:
                             type: string
                             description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place
                               of a key.
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
                         required:
                         - bucket
                         type: object
@@ -683,7 +835,8 @@ spec:
                 description: Where indexed tasks, submissions and logs are kept.
                 properties:
                   persistentVolumeClaim:
-                    description: A folder on a volume, which must be ReadWriteMany where there are several nodes.
+                    description: A folder on a volume. Unless it is ReadWriteMany, all Pods that use it share one
+                      node.
                     properties:
                       claimName:
                         description: The claim, in the same namespace.
@@ -779,6 +932,29 @@ spec:
                         type: string
                         description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place
                           of a key.
+                      caFrom:
+                        description: PEM certificates to trust, for a server behind a private authority.
+                        properties:
+                          secretKeyRef:
+                            description: The Secret and key that hold the value.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
                     required:
                     - bucket
                     type: object
@@ -814,6 +990,122 @@ spec:
                     type: string
                     description: One image for every other task. Inputs are placed where the task's Dockerfile copies
                       them.
+                type: object
+                default: {}
+              pod:
+                description: Ordinary Pod settings for the index Job and the command line's reader, and defaults
+                  for runs.
+                properties:
+                  nodeSelector:
+                    description: Labels that a node must have.
+                    maxProperties: 32
+                    type: object
+                    additionalProperties:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  tolerations:
+                    description: Taints that the Pods tolerate.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  affinity:
+                    description: Affinity rules. They hold together with those for GPUs.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  priorityClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The Pods' PriorityClass.
+                  runtimeClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The Pods' RuntimeClass, such as one for gVisor or Kata.
+                  imagePullSecrets:
+                    description: Secrets for pulling the task images.
+                    items:
+                      description: An object in the same namespace.
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                  labels:
+                    description: Further labels for Jobs and Pods.
+                    maxProperties: 32
+                    type: object
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                  annotations:
+                    description: Further annotations for Pods.
+                    maxProperties: 32
+                    type: object
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                  resources:
+                    description: Resources of the index Job alone, such as disk for a large download.
+                    properties:
+                      requests:
+                        description: What is reserved. The default is 100m of CPU and 256Mi of memory.
+                        properties:
+                          cpu:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Cores, such as 2 or 500m.
+                          memory:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Memory, such as 4Gi.
+                          ephemeral-storage:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Disk, such as 10Gi.
+                        type: object
+                        default: {}
+                      limits:
+                        description: What may be used. The default is 2 CPUs and 2Gi of memory, or the request if
+                          one is set.
+                        properties:
+                          cpu:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Cores, such as 2 or 500m.
+                          memory:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Memory, such as 4Gi.
+                          ephemeral-storage:
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            minimum: 1
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                            description: Disk, such as 10Gi.
+                        type: object
+                        default: {}
+                    type: object
+                    default: {}
                 type: object
                 default: {}
               templateValues:
@@ -964,6 +1256,18 @@ spec:
                   - name
                   type: object
                 type: array
+              site:
+                description: What else a Pod with that image needs.
+                properties:
+                  architecture:
+                    type: string
+                    description: That of the operator, and so of Proctor's images.
+                  variables:
+                    description: The way to a bucket, through the company's proxy.
+                    type: object
+                    additionalProperties:
+                      type: string
+                type: object
               conditions:
                 description: Ready is true once runs can start. Failed is true if indexing ended without a catalog.
                 items:

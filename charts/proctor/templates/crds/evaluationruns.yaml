@@ -6,6 +6,8 @@ metadata:
   name: evaluationruns.proctor.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: proctor.dev
   scope: Namespaced
@@ -651,18 +653,25 @@ spec:
                 description: What task Pods may reach.
                 properties:
                   mode:
-                    description: Both allow DNS, the model, the judge and the storage. Internet adds all public
-                      addresses.
                     enum:
                     - Internet
                     - Restricted
                     type: string
-                    default: Internet
+                    description: 'Restricted allows DNS, the model, the judge and the storage, and Internet adds
+                      all public addresses.
+
+                      The default is the format''s safe setting, which keeps its published answers out of reach.'
                   allow:
                     description: Further destinations.
                     items:
                       description: Somewhere that task Pods may connect to.
                       properties:
+                        host:
+                          maxLength: 253
+                          pattern: ^(\*\.)?([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?\.)*[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
+                          type: string
+                          description: A host name, or *.suffix for all below it, over HTTP or HTTPS. Only an exact
+                            one may be private.
                         cidr:
                           maxLength: 64
                           pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
@@ -686,8 +695,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of cidr, __namespace__
-                        rule: '[has(self.cidr), has(self.__namespace__)].exists_one(present, present)'
+                      - message: set exactly one of cidr, __namespace__, host
+                        rule: '[has(self.cidr), has(self.__namespace__), has(self.host)].exists_one(present, present)'
                     maxItems: 64
                     type: array
                 type: object
@@ -1036,6 +1045,7 @@ spec:
                       - TimeLost
                       - OutageUnconfirmed
                       - GatewayRestarted
+                      - ProxyLost
                       - ContainerKilled
                       - UndeclaredLimit
                       - NotStarted
@@ -1182,8 +1192,8 @@ spec:
                 description: Whether every attempt had a fair turn, and has the result that its benchmark requires.
                 type: boolean
               incidents:
-                description: Disturbances, missing scores, crashes, time-outs and provider errors, each with its
-                  next step.
+                description: Disturbances, missing scores, crashes, time-outs, provider errors and flags, with the
+                  next steps.
                 items:
                   description: Ended attempts in which the same thing went wrong. One attempt can be in several.
                   properties:
@@ -1196,6 +1206,7 @@ spec:
                       - OutOfTokens
                       - Truncated
                       - ProviderErrors
+                      - Flagged
                       type: string
                       description: What went wrong.
                     reason:
@@ -1241,6 +1252,10 @@ spec:
                   - message
                   type: object
                 type: array
+              networkEnforced:
+                type: boolean
+                description: Whether the cluster held every restricted Pod to its NetworkPolicy. It is absent if
+                  none has tried.
               usage:
                 description: Model use so far, with attempts that are at work and those that are inherited.
                 properties:
@@ -1548,6 +1563,35 @@ spec:
                                 required:
                                 - secretKeyRef
                                 type: object
+                              username:
+                                maxLength: 255
+                                pattern: ^[-.@+\w]+$
+                                type: string
+                                description: The user name that goes with the token. The default suits GitHub, GitLab
+                                  and Bitbucket Cloud.
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
                             required:
                             - url
                             type: object
@@ -1576,6 +1620,29 @@ spec:
                                 description: A mirror or private hub. The default is the public one.
                               tokenFrom:
                                 description: An access token, for a gated or private dataset.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
                                 properties:
                                   secretKeyRef:
                                     description: The Secret and key that hold the value.
@@ -1674,6 +1741,29 @@ spec:
                                 type: string
                                 description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in
                                   place of a key.
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
                             required:
                             - bucket
                             type: object
@@ -1741,6 +1831,35 @@ spec:
                                     required:
                                     - secretKeyRef
                                     type: object
+                                  username:
+                                    maxLength: 255
+                                    pattern: ^[-.@+\w]+$
+                                    type: string
+                                    description: The user name that goes with the token. The default suits GitHub,
+                                      GitLab and Bitbucket Cloud.
+                                  caFrom:
+                                    description: PEM certificates to trust, for a server behind a private authority.
+                                    properties:
+                                      secretKeyRef:
+                                        description: The Secret and key that hold the value.
+                                        properties:
+                                          name:
+                                            description: The Secret's name.
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            type: string
+                                          key:
+                                            description: The key within the Secret.
+                                            maxLength: 253
+                                            pattern: ^[-._a-zA-Z0-9]+$
+                                            type: string
+                                        required:
+                                        - name
+                                        - key
+                                        type: object
+                                    required:
+                                    - secretKeyRef
+                                    type: object
                                 required:
                                 - url
                                 type: object
@@ -1769,6 +1888,29 @@ spec:
                                     description: A mirror or private hub. The default is the public one.
                                   tokenFrom:
                                     description: An access token, for a gated or private dataset.
+                                    properties:
+                                      secretKeyRef:
+                                        description: The Secret and key that hold the value.
+                                        properties:
+                                          name:
+                                            description: The Secret's name.
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            type: string
+                                          key:
+                                            description: The key within the Secret.
+                                            maxLength: 253
+                                            pattern: ^[-._a-zA-Z0-9]+$
+                                            type: string
+                                        required:
+                                        - name
+                                        - key
+                                        type: object
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                  caFrom:
+                                    description: PEM certificates to trust, for a server behind a private authority.
                                     properties:
                                       secretKeyRef:
                                         description: The Secret and key that hold the value.
@@ -1867,6 +2009,29 @@ spec:
                                     type: string
                                     description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity),
                                       in place of a key.
+                                  caFrom:
+                                    description: PEM certificates to trust, for a server behind a private authority.
+                                    properties:
+                                      secretKeyRef:
+                                        description: The Secret and key that hold the value.
+                                        properties:
+                                          name:
+                                            description: The Secret's name.
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            type: string
+                                          key:
+                                            description: The key within the Secret.
+                                            maxLength: 253
+                                            pattern: ^[-._a-zA-Z0-9]+$
+                                            type: string
+                                        required:
+                                        - name
+                                        - key
+                                        type: object
+                                    required:
+                                    - secretKeyRef
+                                    type: object
                                 required:
                                 - bucket
                                 type: object
@@ -2054,8 +2219,8 @@ spec:
                         description: Where indexed tasks, submissions and logs are kept.
                         properties:
                           persistentVolumeClaim:
-                            description: A folder on a volume, which must be ReadWriteMany where there are several
-                              nodes.
+                            description: A folder on a volume. Unless it is ReadWriteMany, all Pods that use it
+                              share one node.
                             properties:
                               claimName:
                                 description: The claim, in the same namespace.
@@ -2143,6 +2308,29 @@ spec:
                                 type: string
                                 description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in
                                   place of a key.
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
                             required:
                             - bucket
                             type: object
@@ -2170,6 +2358,118 @@ spec:
                             type: string
                             description: One image for every other task. Inputs are placed where the task's Dockerfile
                               copies them.
+                        type: object
+                      pod:
+                        description: Ordinary Pod settings for the index Job and the command line's reader, and
+                          defaults for runs.
+                        properties:
+                          nodeSelector:
+                            description: Labels that a node must have.
+                            maxProperties: 32
+                            type: object
+                            additionalProperties:
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                          tolerations:
+                            description: Taints that the Pods tolerate.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 32
+                            type: array
+                          affinity:
+                            description: Affinity rules. They hold together with those for GPUs.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          priorityClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                            description: The Pods' PriorityClass.
+                          runtimeClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                            description: The Pods' RuntimeClass, such as one for gVisor or Kata.
+                          imagePullSecrets:
+                            description: Secrets for pulling the task images.
+                            items:
+                              description: An object in the same namespace.
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 16
+                            type: array
+                          labels:
+                            description: Further labels for Jobs and Pods.
+                            maxProperties: 32
+                            type: object
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                          annotations:
+                            description: Further annotations for Pods.
+                            maxProperties: 32
+                            type: object
+                            additionalProperties:
+                              maxLength: 4096
+                              type: string
+                          resources:
+                            description: Resources of the index Job alone, such as disk for a large download.
+                            properties:
+                              requests:
+                                description: What is reserved. The default is 100m of CPU and 256Mi of memory.
+                                properties:
+                                  cpu:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Cores, such as 2 or 500m.
+                                  memory:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Memory, such as 4Gi.
+                                  ephemeral-storage:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Disk, such as 10Gi.
+                                type: object
+                              limits:
+                                description: What may be used. The default is 2 CPUs and 2Gi of memory, or the request
+                                  if one is set.
+                                properties:
+                                  cpu:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Cores, such as 2 or 500m.
+                                  memory:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Memory, such as 4Gi.
+                                  ephemeral-storage:
+                                    x-kubernetes-int-or-string: true
+                                    maxLength: 32
+                                    minimum: 1
+                                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$
+                                    description: Disk, such as 10Gi.
+                                type: object
+                            type: object
                         type: object
                       templateValues:
                         description: 'Harbor: the only values that fill the templates in the tasks'' env tables.'
@@ -2666,6 +2966,18 @@ spec:
                       - name
                       type: object
                     type: array
+                  site:
+                    description: What else a Pod with that image needs.
+                    properties:
+                      architecture:
+                        type: string
+                        description: That of the operator, and so of Proctor's images.
+                      variables:
+                        description: The way to a bucket, through the company's proxy.
+                        type: object
+                        additionalProperties:
+                          type: string
+                    type: object
                   lineage:
                     description: The runs that this one continues or replays, nearest first.
                     items:

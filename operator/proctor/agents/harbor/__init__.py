@@ -89,7 +89,10 @@ class HarborAdapter(AgentAdapter):
             env=own.values_of(agent.env),
             setup_seconds=agent.setup_seconds,
             run_seconds=phase.timeout_seconds,
-            offline=plan.task.solve.offline,
+            offline=bool(
+                plan.egress and plan.egress.is_closed and not (phase.setup_password or plan.egress.namespaces)
+            ),
+            changes_network=phase.setup_password != phase.password,
             turns_web_tools_off=agent.name not in _DEFAULTS,
             has_steps=phase.step is not None,
             loads_trajectory=plan.task.has_trajectory and not phase.step,
@@ -98,7 +101,10 @@ class HarborAdapter(AgentAdapter):
         settings = str(pod.phase_in_task / _SETTINGS)
         return setup._replace(
             command=setup.command._replace(
-                argv=[*driver, "run", settings], switches_user=True, overhead_seconds=self.overhead_seconds
+                argv=[*driver, "run", settings],
+                switches_user=True,
+                sets_itself_up=True,
+                overhead_seconds=self.overhead_seconds,
             ),
             check=Command(
                 [*driver, "check", settings, *setup.check.argv], setup.command.env | setup.check.env

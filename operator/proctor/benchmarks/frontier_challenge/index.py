@@ -92,9 +92,7 @@ def _index_task(
         Task(
             id=task.listing.id,
             category=task.card.domain,
-            blocked=missing_data(task.folder, entries_of(task.folder))
-            or environment.blocked
-            or conditions.blocked,
+            blocked=missing_data(task.folder, entries_of(task.folder)) or environment.blocked,
             image=image.name if image else "",
             resources=config.environment.resources,
             needs_judge=asks_for_judge(config.verifier.env)
@@ -104,12 +102,12 @@ def _index_task(
             solve=Side(
                 timeout_seconds=math.ceil(config.agent.timeout_sec),
                 preflight_seconds=_ORCA_CHECK_SECONDS if details.needs_orca else 0,
-                offline=conditions.agent_offline,
+                **conditions.agent,
             ),
             verify=Side(
                 timeout_seconds=math.ceil(config.verifier.timeout_sec * official.VERIFIER_TIME_MULTIPLIER),
                 files_path=official.TESTS,
-                offline=conditions.verifier_offline,
+                **conditions.verifier,
             ),
             submission_path=official.OUTPUT,
             staged_mi=math.ceil((environment.staged_bytes + copies * unsealed) / 2**20),

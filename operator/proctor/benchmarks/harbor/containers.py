@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from proctor.api.base import Json
 from proctor.api.catalog import Resources, Side
 from proctor.api.service import Compose
 from proctor.benchmarks.harbor.compose.reader import read_compose
@@ -58,7 +59,7 @@ class Container:
             start_dir=environment.start_dir if entrypoint else None,
         )
 
-    def side(self, config: ContainerConfig, timeout_seconds: int, offline: bool) -> Side:
+    def side(self, config: ContainerConfig, timeout_seconds: int, network: Json) -> Side:
         compose = self.compose or Compose()
         checks = [health_of(config.health), config.image_health]
         checks += [service.health for service in (compose.main, *compose.services)]
@@ -66,7 +67,7 @@ class Container:
         return Side(
             timeout_seconds=timeout_seconds,
             preflight_seconds=sum(check.most_seconds for check in checks if check),
-            offline=offline,
+            **network,
             compose=self.compose,
             finds_entrypoint=config.own_image and not knows_entrypoint,
         )

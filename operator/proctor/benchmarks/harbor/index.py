@@ -113,7 +113,6 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         raise _blocked(f"it uses {' and '.join(features)}, which Proctor does not support")
     if missing := templates.values_needed(config) - given:
         raise _blocked(f"it {templates.lacks(missing)}")
-    _block_if(conditions.blocked)
     if not (main := index_container(folder / "environment", config.environment, sources, store)):
         raise _blocked("it has neither environment/Dockerfile nor docker_image")
     shared = conditions.isolation is Isolation.SHARED
@@ -143,7 +142,7 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         config.verifier.timeout_sec
     )
     verify = grader.side(
-        details.verifier_container or details.container, verifier_seconds, conditions.verifier_offline
+        details.verifier_container or details.container, verifier_seconds, conditions.verifier
     )
     # Tests and steps are held back, handed over and placed.
     staged = environment.staged_bytes + 3 * (tests.size + sum(each.size for each in steps))
@@ -155,13 +154,13 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         resources=main.resources,
         needs_judge=bool(templates.judge_values_wanted(config) - given),
         isolation=conditions.isolation,
-        solve=main.side(details.container, agent_seconds, conditions.agent_offline),
+        solve=main.side(details.container, agent_seconds, conditions.agent),
         verify=verify.but(
             image=own.image.name if own else None,
             resources=grader.resources if own_table or grader.resources != main.resources else None,
             compose=None if shared else verify.compose,
         ),
-        steps=[each.step for each in steps],
+        steps=[each.step.but(**network) for each, network in zip(steps, conditions.steps, strict=True)],
         has_trajectory=environment.has_trajectory,
         submission_path=SUBMISSION,
         staged_mi=math.ceil(staged / 2**20)

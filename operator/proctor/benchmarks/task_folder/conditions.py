@@ -1,40 +1,58 @@
 """Where a task is graded, and what its agent and verifier may reach."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.common import Departure, Isolation
-from proctor.benchmarks.task_folder.config import TaskConfig
-
-_OVERRIDE = "set ignoreNetworkModes on the Benchmark to run it under the run's network settings"
+from proctor.api.egress import ANY_HOST
+from proctor.benchmarks.task_folder.config import EnvironmentTable, NetworkMode, TaskConfig
 
 
 @dataclass(frozen=True)
 class Conditions:
     isolation: Isolation
     own_isolation: Isolation
-    agent_offline: bool = False
-    verifier_offline: bool = False
+    agent: Json = field(default_factory=dict)  # the fields of its `Side` that are about the network
+    verifier: Json = field(default_factory=dict)
+    steps: list[Json] = field(default_factory=list)  # likewise of each `Step`
     network_ignored: bool = False
-    blocked: str | None = None
 
 
 def conditions_of(config: TaskConfig, spec: BenchmarkSpec, default: Isolation | None = None) -> Conditions:
     """`default` is the format's isolation, where that is not each task's own."""
     own = config.verifier.isolation
     isolation = spec.verifiers.isolation or default or own
-    agent = config.agent.network_mode or config.environment.network
-    verifier = config.verifier.network_mode or (config.verifier.environment or config.environment).network
-    in_steps = {side.network_mode for step in config.steps for side in (step.agent, step.verifier)} - {None}
+    graded_in = config.verifier.environment or config.environment
+    agent = _side(config.agent.network_mode, config.agent.allowed_hosts, config.environment)
+    verifier = _side(config.verifier.network_mode, config.verifier.allowed_hosts, graded_in)
+    steps = [
+        {
+            f"{name}_hosts": _hosts(table.network_mode, table.allowed_hosts)
+            for name, table in (("agent", step.agent), ("verifier", step.verifier))
+            if table.network_mode
+        }
+        for step in config.steps
+    ]
     if spec.ignore_network_modes:
-        return Conditions(isolation, own, network_ignored={agent, verifier, *in_steps} != {"public"})
-    blocked = None
-    if "allowlist" in (agent, verifier, *in_steps):
-        blocked = f"it has a network allowlist, and a NetworkPolicy cannot name hosts; {_OVERRIDE}"
-    elif isolation is Isolation.SHARED and {verifier, *in_steps} != {agent}:
-        blocked = f"its agent and its verifier share a container, and differ in network mode; {_OVERRIDE}"
-    return Conditions(isolation, own, agent == "no-network", verifier == "no-network", blocked=blocked)
+        limits = any(hosts != [ANY_HOST] for step in steps for hosts in step.values())
+        return Conditions(
+            isolation, own, steps=[{}] * len(steps), network_ignored=bool(agent or verifier or limits)
+        )
+    return Conditions(isolation, own, agent, verifier, steps)
+
+
+def _side(mode: NetworkMode | None, allowed: list[str] | None, environment: EnvironmentTable) -> Json:
+    """As in Harbor, the environment's network holds until the agent or the verifier starts."""
+    setup = _hosts(environment.network, environment.allowed_hosts)
+    work = _hosts(mode, allowed) if mode else setup
+    fields: Json = {} if work == [ANY_HOST] else {"offline": True, "allowed_hosts": work}
+    return fields if setup == work else fields | {"setup_hosts": setup}
+
+
+def _hosts(mode: NetworkMode, allowed: list[str] | None) -> list[str]:
+    return [ANY_HOST] if mode == "public" else allowed or []
 
 
 def departures_from(tasks: Sequence[Conditions]) -> Iterator[Departure]:

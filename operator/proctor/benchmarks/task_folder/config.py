@@ -1,16 +1,19 @@
 """task.toml, with Harbor's defaults and old spellings. Unknown keys are ignored, as Harbor ignores them."""
 
+import ipaddress
 import math
 import posixpath
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from proctor.api.catalog import LIMITS, Resources
 from proctor.api.common import Isolation
+from proctor.api.controls import HOST_PATTERN
 from proctor.benchmarks.task_folder.files import invalid, read_text
 
 # Harbor leaves these unlimited. A Pod always has limits.
@@ -35,9 +38,24 @@ class _Table(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
 
 
+def _host_or_range(entry: str) -> str:
+    with suppress(ValueError):
+        return str(ipaddress.ip_network("" if "%" in entry else entry))
+    if len(entry) > 253 or not re.fullmatch(HOST_PATTERN, entry):
+        raise ValueError(
+            f"{entry[:80]!r} is no host name, *.suffix, address or range; leave out ports and paths"
+        )
+    return entry
+
+
 class _Networked(_Table):
     network_mode: NetworkMode | None = None
     allowed_hosts: list[str] | None = None
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _normalize_hosts(cls, hosts: list[str] | None) -> list[str] | None:
+        return hosts and sorted({_host_or_range(host.strip().lower().rstrip(".")) for host in hosts})
 
     @model_validator(mode="after")
     def _check_hosts(self) -> "_Networked":

@@ -23,8 +23,10 @@ from proctor.cli.output import warn
 from proctor.errors import ProctorError, UserError
 from proctor.kube.client import PODS
 from proctor.kube.events import latest_warnings
+from proctor.kube.namespace import NamespaceRules
 from proctor.kube.pods import Pod
 from proctor.reasons import Reason
+from proctor.specs.namespace_rules import claims_of, fit
 from proctor.specs.reader import READER, StorageAccess, folders_to_mount, reader_pod
 from proctor.storage.archives import unpack
 from proctor.storage.inventory import take_inventory
@@ -127,7 +129,8 @@ def _download(store: Store, plan: ReadPlan, into: Path) -> bool:
 
 @contextmanager
 def _reader(cluster: Cluster, pod: Json) -> Iterator[str]:
-    name = pod["metadata"]["name"]
+    name, rules = pod["metadata"]["name"], NamespaceRules(cluster.client, cluster.namespace)
+    fit(pod, cluster.ask(rules.limit_ranges), cluster.ask(lambda: rules.claims(claims_of(pod))))
     try:
         cluster.ask(lambda: cluster.client.create(PODS, pod))
         _await_start(cluster, name)

@@ -36,6 +36,7 @@ from proctor.storage.layout import (
     INSTRUCTION_FILE,
     LOGS_FOLDER,
     MASKED_FILES,
+    NETWORK_FILE,
     REPORT_FILE,
     STEPS_FOLDER,
     SUBMISSION_FILE,
@@ -48,7 +49,7 @@ from proctor.wording import some_of
 Fetch = Callable[[Mapping[str, Path], Path], None]  # stored paths with their places, and a scratch folder
 
 _AGENT_LOGS = {"agent": "agent", "artifacts": "artifacts/logs/artifacts"}  # and their places in a trial
-_AGENT_LOGS |= {name: name for name in (INSTRUCTION_FILE, TRANSCRIPT_FILES[Stage.SOLVE])}
+_AGENT_LOGS |= {name: name for name in (INSTRUCTION_FILE, NETWORK_FILE, TRANSCRIPT_FILES[Stage.SOLVE])}
 _VERIFIER_LOGS = {name: name for name in ("verifier", TRANSCRIPT_FILES[Stage.VERIFY])}
 _TRAJECTORY = "agent/trajectory.json"
 # Harbor grades such an agent's work too, and notes the exception beside the reward.

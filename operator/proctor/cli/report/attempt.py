@@ -1,11 +1,15 @@
 """What the report shows of one attempt, shortened to the room that it has."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from proctor.agents.open_evolve.summary import history
+from proctor.api.egress import EgressRecord
 from proctor.api.report import Stage, Usage
 from proctor.api.result import ResultSpec
 from proctor.cli.output import counted, duration, money, without_redraws
@@ -13,7 +17,7 @@ from proctor.cli.report.charts import Chart, evolution
 from proctor.cli.report.files import RunFiles, SubmittedFile
 from proctor.cli.transcript import Block, blocks_of, facts_of, transcript_in
 from proctor.incidents import incidents_in
-from proctor.storage.layout import INSTRUCTION_FILE, OUTPUT_FILES, TRANSCRIPT_FILES
+from proctor.storage.layout import INSTRUCTION_FILE, NETWORK_FILE, OUTPUT_FILES, TRANSCRIPT_FILES
 from proctor.transcripts.reader import Turn
 
 _SHORTEST = 300  # characters; below this, whole requests are left out instead
@@ -48,6 +52,7 @@ class Details:
     files: list[ShownFile]
     has_more_files: bool
     evolution: Chart | None
+    hosts: list[tuple[str, str]]  # by verdict
     is_shortened: bool
 
 
@@ -99,8 +104,25 @@ def details_of(files: RunFiles, result: ResultSpec, room: int) -> Details:
         files=[ShownFile(file.name, file.size, _start_of(file, each_file)) for file in listed],
         has_more_files=has_more or len(listed) < len(submitted),
         evolution=evolution(history(files.trial(result))) if "iterations" in result.details else None,
+        hosts=_hosts(files.file(result, NETWORK_FILE)),
         is_shortened=max(*needs, *(need // 3 for need in talk_needs.values())) > share,
     )
+
+
+def _hosts(file: Path | None) -> list[tuple[str, str]]:
+    if not file:
+        return []
+    try:
+        record = EgressRecord.model_validate_json(file.read_bytes())
+    except ValidationError:
+        return [("Hosts", "the record cannot be read")]
+    listed = defaultdict(list)
+    for visit in record.visits:
+        title = visit.verdict.capitalize() + " during set-up" * (visit.during == "setup")
+        listed[title].append(f"{visit.host}:{visit.port} ({visit.requests:,})")
+    rows = [(title, clip(", ".join(hosts), 1000)) for title, hosts in sorted(listed.items())]
+    rows += [("Not listed", counted(record.unlisted_requests, "request"))] * bool(record.unlisted_requests)
+    return rows or [("Hosts", "it asked for none")]
 
 
 def _level(needs: Sequence[int], room: int) -> int:

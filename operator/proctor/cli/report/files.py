@@ -21,6 +21,7 @@ from proctor.storage.layout import (
     INSTRUCTION_FILE,
     LOGS_FOLDER,
     MASKED_FILES,
+    NETWORK_FILE,
     OUTPUT_FILES,
     SUBMISSION_FILE,
     TRANSCRIPT_FILES,
@@ -32,7 +33,7 @@ _SUBMISSION_BYTES = 512 << 10  # that are fetched of each
 MAX_FILES = 40
 _FILE_BYTES = 64 << 10
 _LOGS = {stage: [TRANSCRIPT_FILES[stage], OUTPUT_FILES[stage]] for stage in Stage}
-_LOGS[Stage.SOLVE] += [INSTRUCTION_FILE, f"{summary.FOLDER}/{HISTORY}"]
+_LOGS[Stage.SOLVE] += [INSTRUCTION_FILE, NETWORK_FILE, f"{summary.FOLDER}/{HISTORY}"]
 
 
 class SubmittedFile(NamedTuple):

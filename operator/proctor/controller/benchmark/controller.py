@@ -32,19 +32,23 @@ class BenchmarkController(Controller):
                 await children.delete(job)
         children.forget_gone(needed=lambda job: False)
         if indexed:
-            await self.write_status(body, self._with_image(benchmark.status))
+            await self.write_status(body, self._with_image(benchmark, benchmark.status))
             return IDLE_SECONDS
         current = next((job for job in observed.jobs.values() if job.uid in children.jobs), None)
         status = await self._index(benchmark, name, current, observed)
-        await self.write_status(body, self._with_image(status))
+        await self.write_status(body, self._with_image(benchmark, status))
         return PENDING_SECONDS
 
     def failing_status(self, body: Json, reason: Reason, message: str) -> BenchmarkStatus | None:
         return statuses.failing(body, reason, message, datetime.now(UTC))
 
-    def _with_image(self, status: BenchmarkStatus) -> BenchmarkStatus:
+    def _with_image(self, benchmark: Benchmark, status: BenchmarkStatus) -> BenchmarkStatus:
         settings = self.context.settings
-        return status.but(step_image=settings.step_image, image_pull_secrets=settings.pull_secrets)
+        return status.but(
+            step_image=settings.step_image,
+            image_pull_secrets=settings.pull_secrets,
+            site=settings.site(benchmark.spec.storage),
+        )
 
     async def _is_indexed(self, benchmark: Benchmark, name: str) -> bool:
         status = benchmark.status

@@ -13,6 +13,7 @@ from proctor.controller.pending import why_pending
 from proctor.kube.jobs import Job
 from proctor.kube.resources import Benchmark
 from proctor.reasons import Reason
+from proctor.specs.jobs import INDEX_SECONDS
 
 _LISTED_BLOCKED_TASKS = 50
 _SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
@@ -32,6 +33,10 @@ def index_report(job: Job, observed: ObservedState) -> Report | None:
     pod = observed.pod(job)
     if not (pod and pod.ended):
         return None
+    if pod.reason == "DeadlineExceeded":
+        return fault(
+            Reason.INDEX_TIMED_OUT, f"the index Job did not end within {INDEX_SECONDS // 3600} hours"
+        )
     index = pod.main
     cause = " ".join(filter(None, [pod.reason, pod.message, index.reason, index.message]))
     return index.report or fault(Reason.START_FAILED, f"the index Job failed: {cause}")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from itertools import chain
 
 from aiohttp import ClientError, web
@@ -11,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 
 from proctor.controller.base import Context, Controller
+from proctor.controller.metrics.access import MetricsAccess
 from proctor.controller.metrics.families import REGISTRY, Family, Sample, Samples
 from proctor.controller.metrics.runs import TaskScore, run_samples
 from proctor.controller.run.controller import RunController
@@ -26,8 +28,10 @@ logger = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def serving(context: Context, controllers: Mapping[str, Controller]) -> AsyncIterator[None]:
-    endpoints, app = _Endpoints(context, controllers), web.Application()
+async def serving(
+    context: Context, controllers: Mapping[str, Controller], access: MetricsAccess
+) -> AsyncIterator[None]:
+    endpoints, app = _Endpoints(context, controllers, access), web.Application()
     app.router.add_get("/healthz", endpoints.alive)
     app.router.add_get("/readyz", endpoints.ready)
     app.router.add_get("/metrics", endpoints.metrics)
@@ -39,8 +43,11 @@ async def serving(context: Context, controllers: Mapping[str, Controller]) -> As
 
 
 class _Endpoints:
-    def __init__(self, context: Context, controllers: Mapping[str, Controller]) -> None:
+    def __init__(
+        self, context: Context, controllers: Mapping[str, Controller], access: MetricsAccess
+    ) -> None:
         self._context = context
+        self._access = access
         self._controllers = controllers
         self._ended_scores: dict[Owner, list[TaskScore]] = {}
         self._reading: asyncio.Task[None] | None = None
@@ -53,7 +60,13 @@ class _Endpoints:
         stalled = [each.owner.name for each in self._controllers.values() if each.stalled]
         return web.Response(status=503, text=f"stalled: {stalled}") if stalled else web.Response(text="ok")
 
-    async def metrics(self, _: web.Request) -> web.Response:
+    async def metrics(self, request: web.Request) -> web.Response:
+        if self._context.settings.authorize_metrics:
+            verdict = await self._access.verdict(request.headers.get("Authorization", ""))
+            if verdict is not HTTPStatus.OK:
+                return web.Response(
+                    status=verdict, text="send the token of an account that may get /metrics\n"
+                )
         live = self._runs()
         chosen = list(under_cap((run for run, _ in live), self._context.settings.max_task_series))
         await self._keep_scores_of([run for run in chosen if run.status.phase.ended])

@@ -2,24 +2,27 @@
 
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 
 from pydantic import ValidationError
 
-from proctor.admission import check, ready_catalog
+from proctor.admission import MAX_AGENT_BYTES, check, ready_catalog
 from proctor.api.base import bad_field
 from proctor.api.catalog import Catalog, Task
-from proctor.api.run import Binding, RunSpec
+from proctor.api.run import Binding, RunSpec, RunStatus
 from proctor.api.selection import select
 from proctor.api.stored_record import PackedResults
 from proctor.controller.base import Context
 from proctor.controller.run.departures import departures
 from proctor.controller.run.lineage import EarlierRun, descend, inherit
+from proctor.controller.run.network import NetworkKeeper
 from proctor.controller.run.state import ResultIndex, RunState
 from proctor.errors import NotYetError, ProctorError
 from proctor.kube.client import BENCHMARKS, RUNS
 from proctor.kube.resources import Benchmark, Run
 from proctor.kube.results import list_results
 from proctor.reasons import Reason
+from proctor.specs.egress import RunNetwork
 from proctor.specs.operator_settings import OperatorSettings
 
 
@@ -68,6 +71,7 @@ def bind(
         step_image=settings.step_image,
         agent_image=settings.agent_images.get(spec.agent.kind),
         image_pull_secrets=settings.pull_secrets,
+        site=settings.site(benchmark.spec.storage),
         benchmark=benchmark.spec,
     )
     if earlier:
@@ -76,7 +80,15 @@ def bind(
     tasks = select(catalog, spec.tasks).values()
     _check_gpu(spec, tasks, settings)
     check(spec, benchmark.spec, catalog, tasks)
+    _check_hosts(replace(run, spec=spec, status=RunStatus(binding=binding)), catalog, tasks, settings)
     return binding
+
+
+def _check_hosts(run: Run, catalog: Catalog, tasks: Collection[Task], settings: OperatorSettings) -> None:
+    network = RunNetwork(run, catalog, settings.network.but(ca_bundle=""))
+    if (plan := network.proxy_plan(network.pods(tasks))) and len(plan.to_json()) > MAX_AGENT_BYTES:
+        message = f"the tasks' different lists of hosts exceed {MAX_AGENT_BYTES >> 10} KiB; narrow spec.tasks"
+        raise ProctorError(Reason.INVALID_SPEC, message)
 
 
 def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSettings) -> None:
@@ -85,7 +97,7 @@ def _check_gpu(spec: RunSpec, tasks: Collection[Task], settings: OperatorSetting
         raise ProctorError(Reason.INVALID_SPEC, message)
 
 
-async def load_state(context: Context, run: Run) -> RunState:
+async def load_state(context: Context, run: Run) -> tuple[RunState, NetworkKeeper]:
     namespace, binding, client = run.owner.namespace, run.binding, context.client
     catalog = await bound_catalog(context, run, binding.catalog_digest)
     tasks = select(catalog, run.spec.tasks)
@@ -98,7 +110,10 @@ async def load_state(context: Context, run: Run) -> RunState:
         results.add(result)
         packed.add(result)
     results.is_hopeless |= results.looks_hopeless
-    state = RunState(run, catalog, results, departures(run, catalog, results, context.settings), packed)
+    network = NetworkKeeper(context, run, catalog)
+    await network.look(tasks.values())
+    known = departures(run, catalog, results, context.settings, network.pods)
+    state = RunState(run, catalog, results, known, packed)
     for parent in binding.lineage[:1]:
         earlier = await bound_catalog(context, run, parent.catalog_digest) if parent.catalog_digest else None
         body = await client.get(RUNS, namespace, parent.name)
@@ -107,7 +122,7 @@ async def load_state(context: Context, run: Run) -> RunState:
         inherit(
             state, [past async for past in list_results(client, namespace, parent.uid, expected)], earlier
         )
-    return state
+    return state, network
 
 
 async def bound_catalog(context: Context, run: Run, digest: str) -> Catalog:

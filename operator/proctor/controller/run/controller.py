@@ -23,12 +23,13 @@ from proctor.controller.run.decide import (
     DeleteJob,
     StartJob,
     StartProbe,
+    StartProxy,
     WriteResult,
     decide,
 )
 from proctor.controller.run.in_flight import lost_attempts
 from proctor.controller.run.live import LiveReader
-from proctor.controller.run.network import NetworkPolicies
+from proctor.controller.run.network import NetworkKeeper
 from proctor.controller.run.record import RecordKeeper
 from proctor.controller.run.state import Pool, RunState
 from proctor.controller.run.status import failing, in_phase, status_of, stopped_by, with_record
@@ -36,10 +37,12 @@ from proctor.errors import ProctorError
 from proctor.kube.client import RUNS, ApiError
 from proctor.kube.jobs import Job
 from proctor.kube.metadata import conditions_of
+from proctor.kube.names import proxy_job_name
 from proctor.kube.resources import Run
 from proctor.kube.results import list_results, read_result, write_result
 from proctor.reasons import Reason
 from proctor.specs.jobs import probe_job, task_job
+from proctor.specs.proxy import proxy_job
 
 _UNBOUND_SECONDS = 5.0
 _RECORD_SECONDS = 15.0
@@ -54,7 +57,7 @@ class RunController(Controller):
     def __init__(self, context: Context, body: Json) -> None:
         super().__init__(context, body)
         self.state: RunState | None = None  # while the run is under way
-        self._policies = NetworkPolicies(context.client)
+        self._keeper: NetworkKeeper | None = None  # likewise
         self._live = LiveReader(context.client, self.owner.namespace)
         self._record = RecordKeeper(context, self.children)
         self._parsed: tuple[Json, Run] | None = None
@@ -65,6 +68,11 @@ class RunController(Controller):
         if not self._parsed or self._parsed[0] is not self.body:
             self._parsed = self.body, Run.of(self.body)
         return self._parsed[1]
+
+    @property
+    def _network(self) -> NetworkKeeper:
+        assert self._keeper, "it is made with the state"
+        return self._keeper
 
     async def reconcile(self, body: Json) -> float:
         if RunPhase(body.get("status", {}).get("phase", RunPhase.PENDING)).ended:
@@ -99,11 +107,11 @@ class RunController(Controller):
         """What is left to do for a run that has ended. One that ended under 0.1.0 has no such condition."""
         record = self._record
         if conditions_of(body).get(RECORD_STORED, {}).get("status") != "False":
-            self.state = None
+            self.state = self._keeper = None
             await record.remove_jobs()
             return IDLE_SECONDS
         run, observed = self.run, await self.observer.observe(lambda job: job == record.job)
-        job = record.job if record.is_final else None
+        job = observed.jobs.get(record.job.uid) if record.job and record.is_final else None
         cause: tuple[str, str] = Reason.STORING, _STORING
         if job and job.succeeded:
             cause = Reason.STORED, "the storage has a copy of the run and its results"
@@ -132,7 +140,7 @@ class RunController(Controller):
                 results.add(result)
         status = with_record(run.status, Reason.STORED, "", datetime.now(UTC))
         await self._record.save(run, status, catalog, results)
-        self.state = None
+        self.state = self._keeper = None
 
     async def _bind(self, body: Json, run: Run) -> float:
         binding, now = await find_binding(self.context, run), datetime.now(UTC)
@@ -146,6 +154,9 @@ class RunController(Controller):
     async def _advance(self, body: Json, run: Run) -> float:
         self.state = state = self.state or await self._resume(run)
         state.run = run
+        await self._network.look(state.results.tasks.values())
+        plan = self._network.proxy_plan
+        state.proxy_job = proxy_job_name(self.owner, plan.to_json()) if plan else None
 
         def matters(job: Job) -> bool:
             return state.results.is_open(job.attempt.key) if job.attempt else not job.over
@@ -161,6 +172,7 @@ class RunController(Controller):
             # Before the actions, which change the results; in a thread, since it reads all of them.
             status = await asyncio.to_thread(status_of, state, decision, observed.now)
             if decision.done:
+                await self._network.release()
                 status = with_record(status, Reason.STORING, _STORING, observed.now)
             elif self._record.is_due(state.results.recorded):
                 with suppress(ApiError):  # the run matters more, and its end has another copy made
@@ -181,7 +193,7 @@ class RunController(Controller):
         return 0 if decision.done else decision.wake_seconds
 
     async def _resume(self, run: Run) -> RunState:
-        state, children = await load_state(self.context, run), self.children
+        (state, self._keeper), children = await load_state(self.context, run), self.children
         if run.status.in_flight:
             await children.resync()
             state.lost = lost_attempts(
@@ -192,8 +204,9 @@ class RunController(Controller):
     async def _act(self, actions: list[Action], state: RunState, observed: ObservedState) -> ApiError | None:
         """Returns a refusal that the user has to mend, such as a quota's. Passing faults are raised."""
         try:
-            if not state.run.spec.cancel:  # which starts no Pod, and must work whatever else is broken
-                await self._policies.ensure(state.run, state.catalog)  # before any Pod exists
+            # Ending starts no Pod, and must work whatever else is broken.
+            if not (state.run.spec.cancel or state.results.recorded == state.results.total):
+                await self._network.apply()  # before any Pod exists
             performed = (self._perform(action, state, observed) for action in actions)
             for error in filter(None, await asyncio.gather(*performed, return_exceptions=True)):
                 raise error
@@ -208,7 +221,12 @@ class RunController(Controller):
             case StartJob(attempt):
                 await self._start_job(attempt, state, observed)
             case StartProbe(hold):
-                await self.children.create(probe_job(state.run, state.catalog, hold, self.context.settings))
+                await self.children.create(probe_job(self._network.network, hold, self.context.settings))
+            case StartProxy():
+                assert self._network.proxy_plan
+                await self.children.create(
+                    proxy_job(state.run, self._network.proxy_plan, self.context.settings)
+                )
             case WriteResult(result):
                 if standing := await write_result(self.context.client, self.owner, result):
                     state.add(standing)
@@ -225,7 +243,7 @@ class RunController(Controller):
         task, settings = state.results.tasks[attempt.task], self.context.settings
         try:
             await self.children.create(
-                task_job(state.run, state.catalog, task, attempt, settings, observed.gpu_products)
+                task_job(self._network.network, task, attempt, settings, observed.gpu_products)
             )
         except ApiError as error:
             if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):

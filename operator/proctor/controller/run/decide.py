@@ -13,7 +13,8 @@ from proctor.controller.pending import PENDING_SECONDS
 from proctor.controller.run.attempts import active_attempts, next_deadline
 from proctor.controller.run.holds import PAUSES, Holds, without_outage, without_repeats
 from proctor.controller.run.job_outcome import unseen_end
-from proctor.controller.run.results import result_of, try_of
+from proctor.controller.run.proxy import is_spent, proxy_jobs, why_no_proxy
+from proctor.controller.run.results import network_check, result_of, try_of
 from proctor.controller.run.spend import RunSpend, run_spend
 from proctor.controller.run.state import Pool, RunState
 from proctor.kube.jobs import Job
@@ -48,7 +49,12 @@ class DeleteJob:
     job: Job
 
 
-Action = StartJob | StartProbe | WriteResult | DeleteJob
+@dataclass(frozen=True)
+class StartProxy:
+    pass
+
+
+Action = StartJob | StartProbe | StartProxy | WriteResult | DeleteJob
 Active = Mapping[AttemptKey, Attempt]
 
 
@@ -61,17 +67,47 @@ class Decision:
     deadline: datetime | None = None
     done: bool = False
     spend: RunSpend | None = None
+    no_proxy: Pending | None = None  # why the proxy that attempts need is not there
+    network_checks: frozenset[bool] = frozenset()  # what the Pods at work have found
 
     @property
     def wake_seconds(self) -> float:
         """When to decide again, should nothing happen sooner."""
-        return 0 if self.actions else PENDING_SECONDS if self.pending else _WORKING_SECONDS
+        return 0 if self.actions else PENDING_SECONDS if self.pending or self.no_proxy else _WORKING_SECONDS
 
 
 def decide(state: RunState, observed: ObservedState) -> Decision:
     active = active_attempts(state, observed)
     spend = run_spend(state, observed, active)
-    return replace(_decide(state, observed, active, spend.reaches(state.run.spec.budget.cost)), spend=spend)
+    decision = _with_proxy(
+        _decide(state, observed, active, spend.reaches(state.run.spec.budget.cost)), state, observed
+    )
+    pods = (
+        observed.pod(observed.jobs[each.job_uid]) for each in active.values() if each.job_uid in observed.jobs
+    )
+    checks = frozenset(bool(found) for pod in pods for found in network_check(pod).values())
+    return replace(decision, spend=spend, network_checks=checks)
+
+
+def _with_proxy(decision: Decision, state: RunState, observed: ObservedState) -> Decision:
+    """It is there only while attempts need it, and no attempt gets a Job while it is not."""
+    starts = [action for action in decision.actions if isinstance(action, StartJob)]
+    is_idle = not (starts or decision.attempts or decision.holds) and (
+        state.run.spec.suspend or not decision.actions
+    )
+    wanted = None if is_idle else state.proxy_job
+    jobs = proxy_jobs(observed)
+    actions = [*decision.actions, *(DeleteJob(job) for job in jobs if is_spent(job, wanted, observed))]
+    current = next((job for job in jobs if job.name == wanted), None)
+    is_ending = (
+        state.run.spec.cancel or state.results.is_hopeless or state.results.recorded == state.results.total
+    )
+    if not wanted or is_ending or not (cause := why_no_proxy(current, observed)):
+        return replace(decision, actions=actions, done=decision.done and not actions)
+    held = [(start.attempt.task, cause) for start in starts if start.attempt.key in decision.attempts]
+    actions = [action for action in actions if not isinstance(action, StartJob)]
+    actions += [StartProxy()] if not current and (starts or decision.attempts or decision.holds) else []
+    return replace(decision, actions=actions, pending=[*decision.pending, *held], no_proxy=cause)
 
 
 def _decide(state: RunState, observed: ObservedState, active: Active, is_at_cap: bool) -> Decision:
@@ -207,7 +243,7 @@ def _spent_jobs(state: RunState, observed: ObservedState, active: Active) -> Ite
             is_history = ran_to_its_end and any(past.job == job.name for past in attempt.tries)
             if job.uid != attempt.job_uid and not is_history:
                 yield job
-        elif failed and ran_to_its_end and kept < KEPT_FAILED_JOBS:
+        elif failed and ran_to_its_end and not (pod and pod.lingers) and kept < KEPT_FAILED_JOBS:
             kept += 1
         else:
             yield job

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from proctor import benchmarks
 from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
 from proctor.api.report import RESTARTED_SERVICES, SERVED_JUDGE, SERVED_MODEL, UNREAD_IMAGE, Stage
@@ -10,8 +11,8 @@ from proctor.controller.run.state import ResultIndex
 from proctor.kube.resources import Run
 from proctor.reasons import Reason
 from proctor.specs import effective_settings
+from proctor.specs.egress import PodNetwork
 from proctor.specs.operator_settings import OperatorSettings
-from proctor.specs.plan import upstreams_of
 from proctor.wording import some_of
 
 _UPGRADE = "Upgrade"
@@ -34,11 +35,25 @@ RESULT_DELETED = Departure(
 )
 
 
+NOT_ENFORCED = Departure(
+    type="NetworkNotEnforced",
+    message="the cluster did not enforce the run's NetworkPolicy, so an agent could reach any host",
+)
+
+
 def departures(
-    run: Run, catalog: Catalog, results: ResultIndex, settings: OperatorSettings
+    run: Run,
+    catalog: Catalog,
+    results: ResultIndex,
+    settings: OperatorSettings,
+    pods: Collection[PodNetwork] = (),
 ) -> list[Departure]:
     """Those that are known when the operator takes a run up, and has read its results."""
-    own = [*_overrides(run, catalog, results.tasks.values()), *_new_images(run, settings)]
+    own = [
+        *_overrides(run, catalog, results.tasks.values()),
+        *_network(run, catalog, pods),
+        *_new_images(run, settings),
+    ]
     found = [*(Departure(type=kind, message=message) for kind, message in own), *catalog.departures]
     for parent in run.binding.lineage[:1]:
         found += [
@@ -82,6 +97,27 @@ def _new_images(run: Run, settings: OperatorSettings) -> Iterator[tuple[str, str
             yield _UPGRADE, f"Proctor was upgraded during the run: later Jobs use {current}, not {first}"
 
 
+def _network(run: Run, catalog: Catalog, pods: Collection[PodNetwork]) -> Iterator[tuple[str, str]]:
+    """They say what was asked for. Whether it held is known only once a Pod has tried."""
+    network, safe = run.spec.network, benchmarks.answers(catalog.format).AGENT_REACH
+    if network.mode == "Internet" and safe != "Internet":
+        yield "Network", "network.mode is Internet, where the benchmark's answers are published"
+    elif network.mode == "Restricted" and safe != "Restricted":
+        yield "Network", "network.mode is Restricted, and the tasks may need the internet"
+    if network.allow and any(pod.zone.is_closed for pod in pods):
+        listed = (str(each.host or each.cidr or f"namespace {each.namespace}") for each in network.allow)
+        yield "Network", f"network.allow adds {some_of(list(listed))}"
+    upstreams = (phase.upstream for pod in pods for phase in pod.phases if phase.upstream)
+    in_clear = effective_settings.sends_secrets_in_clear(run.binding.benchmark.storage, upstreams)
+    if catalog.format.has_docker_rights and in_clear:
+        yield "Rights", "tasks lack Docker's NET_RAW, since a key or the storage goes over plain HTTP"
+    elif catalog.format.has_docker_rights and any(pod.egress and pod.egress.has_passwords for pod in pods):
+        yield (
+            "Rights",
+            "tasks that use the proxy lack Docker's NET_RAW, with which they could read its password",
+        )
+
+
 def _selection(selection: Selection, catalog: Catalog, ids: set[str]) -> Iterator[tuple[str, str]]:
     size, named = catalog.suite_size, ((selection.set or "").strip().lower(), catalog.default_set)
     if dataset := next((name for name in named if name in catalog.datasets), None):
@@ -120,14 +156,6 @@ def _overrides(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[
         yield "SharedGpu", "timed tasks may run on time-sliced, MPS or MIG devices"
     if spec.gpu.products and any(task.at(stage).resources.gpu_types for task in tasks for stage in Stage):
         yield "Resources", "spec.gpu.products takes the place of the tasks' own GPU types"
-    if spec.network.mode == "Restricted":
-        yield "Network", "tasks have no access to the internet"
-    upstreams = (
-        each for task in tasks for stage in Stage for each in upstreams_of(run, catalog, task, stage)
-    )
-    storage = run.binding.benchmark.storage
-    if catalog.format.has_docker_rights and effective_settings.sends_secrets_in_clear(storage, upstreams):
-        yield "Rights", "tasks lack Docker's NET_RAW, since a key or the storage goes over plain HTTP"
     if served := sum(
         any(side.compose and side.compose.services for side in (t.solve, t.verify)) for t in tasks
     ):

@@ -13,7 +13,7 @@ from proctor.api.result import ResultSpec
 from proctor.api.run import Ancestor, Binding, RunSpec, Selection
 from proctor.api.selection import select
 from proctor.benchmarks.interface import Graded, Results
-from proctor.controller.run.departures import FROM_RESULTS
+from proctor.controller.run.departures import FROM_RESULTS, NOT_ENFORCED
 from proctor.controller.run.results import priced_result, result_of
 from proctor.controller.run.state import RunState
 from proctor.errors import ProctorError
@@ -66,7 +66,7 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierR
         message = f"this run differs from {past.owner.name} in: {', '.join(differing)}"
         raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"{message}; {cure}, or start afresh")
 
-    void = ("Subset", *FROM_RESULTS, *(_GRADING_DEPARTURES if is_replay else ()))
+    void = ("Subset", NOT_ENFORCED.type, *FROM_RESULTS, *(_GRADING_DEPARTURES if is_replay else ()))
     departures = [departure for departure in past.status.departures if departure.type not in void]
     blank: Results = dict.fromkeys(theirs, [None] * before.attempts)
     worked_out_anew = scoreboard(past, earlier.catalog, blank).departures

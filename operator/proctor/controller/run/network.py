@@ -1,53 +1,80 @@
-"""Keeps a run's NetworkPolicies in step with where its endpoints are."""
+"""Keeps a run's NetworkPolicies, and the ways to its endpoints, in step with where those are."""
 
 import asyncio
+import ipaddress
 import math
+import re
 import socket
 import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from http import HTTPStatus
-from urllib.parse import urlsplit
+from pathlib import Path
 
 from proctor.api.base import Json
-from proctor.api.catalog import Catalog
-from proctor.api.controls import Network
-from proctor.api.locations import S3
+from proctor.api.catalog import Catalog, Task
+from proctor.api.egress import POD_IDENTITY_AGENT, PRIVATE_RANGES, ProxyPlan
 from proctor.api.report import Stage
+from proctor.controller.base import Context
 from proctor.kube.client import NETWORK_POLICIES, SERVICES, ApiError, Client
-from proctor.kube.names import zone
+from proctor.kube.names import proxy_name
 from proctor.kube.resources import Run
-from proctor.specs import effective_settings
-from proctor.specs.network_policy import Peer, network_policy
-from proctor.specs.plan import upstreams_of
+from proctor.specs.egress import Peer, PodNetwork, Route, RunNetwork, address_of, is_address
+from proctor.specs.network_policy import proxy_policy, task_policy
+from proctor.specs.proxy import proxy_service
 
 _REFRESH_SECONDS = 60
-_POD_IDENTITY_AGENT = "http://169.254.170.23"  # it answers only to the token that `task` never gets
 _LOOKUP_SECONDS = 3
+_PRIVATE = list(map(ipaddress.ip_network, (*PRIVATE_RANGES, "127.0.0.0/8", "::1")))
 
 
-class NetworkPolicies:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._peers: dict[str, Peer] = {}
-        self._checked_at = -math.inf
+class NetworkKeeper:
+    def __init__(self, context: Context, run: Run, catalog: Catalog) -> None:
+        self._client = context.client
+        self.network = RunNetwork(run, catalog, context.settings.network.but(ca_bundle=""))
+        self.pods: list[PodNetwork] = []  # one of each kind
+        self.proxy_plan: ProxyPlan | None = None
+        self._looked_at, self._is_applied = -math.inf, False
 
-    async def ensure(self, run: Run, catalog: Catalog) -> None:
-        if time.monotonic() - self._checked_at < _REFRESH_SECONDS:
+    async def look(self, tasks: Collection[Task]) -> None:
+        if time.monotonic() - self._looked_at < _REFRESH_SECONDS:
             return
-        owner, bucket = run.owner, run.binding.benchmark.storage.s3
-        one_of_each = {(task.isolation, task.needs_judge): task for task in catalog.tasks}.values()
-        for stage in Stage:
-            upstreams = [effective_settings.upstream(run, catalog, stage)]  # a probe Job's
-            upstreams += [each for task in one_of_each for each in upstreams_of(run, catalog, task, stage)]
-            urls = [
-                *dict.fromkeys(upstream.endpoint.base_url for upstream in upstreams if upstream),
-                *(_bucket_urls(bucket) if bucket else []),
-            ]
-            peers = [await self._locate(owner.namespace, url) for url in urls]
-            await self._apply(network_policy(owner, stage, run.spec.network, peers))
-            if any(task.side(stage).offline for task in catalog.tasks):
-                closed = Network(mode="Restricted")
-                await self._apply(network_policy(owner, zone(stage, offline=True), closed, peers))
-        self._checked_at = time.monotonic()
+        known, namespace = self.network.routes, self.network.run.owner.namespace
+        # A look-up that fails now must not cut running tasks off.
+        routes = {
+            url: await _find_route(self._client, namespace, url) or known.get(url) or Route()
+            for url in self.network.urls()
+        }
+        if routes != known or not self.pods:
+            self.network = network = replace(self.network, routes=routes)
+            self.pods = await asyncio.to_thread(lambda: list(network.pods(tasks)))
+            self.proxy_plan = network.proxy_plan(self.pods)
+        self._looked_at, self._is_applied = time.monotonic(), False
+
+    async def apply(self) -> None:
+        if self._is_applied:
+            return
+        network, run, resolvers = self.network, self.network.run, _resolvers()
+        stages = {network.zone(stage): {stage} for stage in Stage}  # a probe Job's
+        for pod in self.pods:
+            stages.setdefault(pod.zone, set()).update(phase.stage for phase in pod.phases if phase.upstream)
+        bucket, allow = run.binding.benchmark.storage.s3, run.spec.network.allow
+        for zone, served in stages.items():
+            peers = [peer for url in network.urls(sorted(served)) if (peer := network.routes[url].peer)]
+            peers += [Peer(80, POD_IDENTITY_AGENT)] if bucket and bucket.service_account_name else []
+            await self._apply(task_policy(run.owner, zone, allow, peers, resolvers))
+        if self.proxy_plan:
+            await self._apply(proxy_policy(run.owner, allow))
+            if not await self._client.get(SERVICES, run.owner.namespace, proxy_name(run.owner)):
+                await self._client.create(SERVICES, proxy_service(run.owner))
+        self._is_applied = True
+
+    async def release(self) -> None:
+        """Ended runs may stay for years, and a cluster has only so many Service addresses."""
+        run = self.network.run.owner
+        if self.proxy_plan and (service := await self._client.get(SERVICES, run.namespace, proxy_name(run))):
+            await self._client.delete(SERVICES, run.namespace, proxy_name(run), service["metadata"]["uid"])
 
     async def _apply(self, wanted: Json) -> None:
         namespace, name = wanted["metadata"]["namespace"], wanted["metadata"]["name"]
@@ -56,60 +83,42 @@ class NetworkPolicies:
         elif existing["spec"] != wanted["spec"]:
             await self._client.patch(NETWORK_POLICIES, namespace, name, {"spec": wanted["spec"]})
 
-    async def _locate(self, namespace: str, url: str) -> Peer:
-        peer = await _find_peer(self._client, namespace, url)
-        # A look-up that fails now must not cut running tasks off.
-        if peer.addresses or peer.namespace or url not in self._peers:
-            self._peers[url] = peer
-        return self._peers[url]
+
+def _resolvers() -> list[str]:
+    """Task Pods get the same as the operator's."""
+    listed = re.findall(r"(?m)^nameserver\s+([0-9a-f.:]+)\s*$", Path("/etc/resolv.conf").read_text())
+    return [each for each in listed if is_address(each) and not ipaddress.ip_address(each).is_loopback]
 
 
-def _bucket_urls(s3: S3) -> list[str]:
-    region = s3.region or "us-east-1"
-    urls = [s3.endpoint or f"https://{s3.bucket}.s3.{region}.amazonaws.com"]
-    if s3.service_account_name:
-        urls += [f"https://sts.{region}.amazonaws.com", _POD_IDENTITY_AGENT]
-    return urls
-
-
-async def _find_peer(client: Client, namespace: str, url: str) -> Peer:
-    """Turns a URL into what a NetworkPolicy can name."""
-    parts = urlsplit(url)
-    host, port = (parts.hostname or "").rstrip("."), parts.port or (443 if parts.scheme == "https" else 80)
+async def _find_route(client: Client, namespace: str, url: str) -> Route | None:
+    host, port = address_of(url)
+    if is_address(host):
+        return Route(Peer(port, host))
     name, *rest = host.split(".")
-    if ":" not in host and (len(rest) < 2 or rest[1] == "svc"):
-        home = rest[0] if rest else namespace
+    if len(rest) < 2 or rest[1] == "svc":
+        home, service = rest[0] if rest else namespace, None
         try:
             service = await client.get(SERVICES, home, name)
         except ApiError as error:
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
-            service = None
-        if service and (external := service["spec"].get("externalName")):
-            host = external
-        elif service:
+        if service:
             return _behind(service, port)
-        elif len(rest) != 1:  # certainly a Service, but one that we cannot read or that is yet to come
-            return Peer(port=None, namespace=home)
-    return Peer(port, addresses=await _resolve(host))
-
-
-def _behind(service: Json, port: int) -> Peer:
-    """A policy sees the connection after the Service has been replaced by one of its Pods."""
-    spec = service["spec"]
-    targets = {entry["port"]: entry.get("targetPort") for entry in spec.get("ports", ())}
-    headless = spec.get("clusterIP") == "None"
-    return Peer(
-        port=port if headless else targets.get(port) or port,
-        namespace=service["metadata"]["namespace"],
-        selector=spec.get("selector", {}),
-    )
-
-
-async def _resolve(host: str) -> list[str]:
-    try:
+        if len(rest) != 1:  # certainly a Service, but one that we cannot read or that is yet to come
+            return Route(Peer(port=None, namespace=home))
+    with suppress(OSError, UnicodeError):
         async with asyncio.timeout(_LOOKUP_SECONDS):
             found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        return []  # the gateway says so if it cannot find the host either
-    return sorted({str(address[0]) for *_, address in found})
+        addresses = [ipaddress.ip_address(address[0]) for *_, address in found]
+        return Route(is_public=not any(address in each for address in addresses for each in _PRIVATE))
+    return None
+
+
+def _behind(service: Json, port: int) -> Route:
+    """A policy sees the connection after the Service has been replaced by one of its Pods."""
+    spec = service["spec"]
+    if spec.get("externalName") or not spec.get("selector"):  # there is no telling where it leads
+        return Route()
+    targets = {entry["port"]: entry.get("targetPort") for entry in spec.get("ports", ())}
+    target = port if spec.get("clusterIP") == "None" else targets.get(port) or port
+    return Route(Peer(target, namespace=service["metadata"]["namespace"], selector=spec["selector"]))

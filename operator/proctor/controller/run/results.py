@@ -7,7 +7,18 @@ from typing import Any
 
 from proctor.api.attempt import Attempt
 from proctor.api.catalog import Task
-from proctor.api.report import AGENT_VERSION, Detail, Disturbance, Outcome, Report, Spend, Stage, Usage
+from proctor.api.report import (
+    AGENT_VERSION,
+    ASKED_FOR_ANSWERS,
+    NETWORK_ENFORCED,
+    Detail,
+    Disturbance,
+    Outcome,
+    Report,
+    Spend,
+    Stage,
+    Usage,
+)
 from proctor.api.result import Durations, Hardware, ResultSpec, Try, spend_of
 from proctor.controller.conditions import clip, stamp
 from proctor.controller.observed_state import ObservedState
@@ -38,7 +49,7 @@ def try_of(run: Run, job: Job, report: Report, observed: ObservedState, at: date
         score=report.score,
         disturbance=_disturbance(report),
         agent_ending=report.agent_ending,
-        details=_with_agent_image(run, pod, _details(report)),
+        details=_with_agent_image(run, pod, _details(report, collected)) | network_check(pod),
         created_at=job.created_at,
         started_at=task.started_at,
         finished_at=stamp(at) if at else task.finished_at or _last_sign_of_life(job, pod),
@@ -95,10 +106,18 @@ def _with_agent_image(run: Run, pod: Pod | None, details: dict[str, Detail]) -> 
     return details | {AGENT_VERSION: f"{details.get(AGENT_VERSION, '')} {image}".strip()}
 
 
-def _details(report: Report) -> dict[str, Detail]:
+def _details(report: Report, collected: Report | None) -> dict[str, Detail]:
     if report.outcome is not Outcome.INFRASTRUCTURE_FAILED:
         return report.details
-    return {UNSTORED_BYTES: report.unstored_bytes} if report.unstored_bytes else {}
+    flags = {name: flag for name, flag in (collected or report).details.items() if name == ASKED_FOR_ANSWERS}
+    return flags | ({UNSTORED_BYTES: report.unstored_bytes} if report.unstored_bytes else {})
+
+
+def network_check(pod: Pod | None) -> dict[str, Detail]:
+    report = pod and pod.container("stage").report
+    return (
+        {name: found for name, found in report.details.items() if name == NETWORK_ENFORCED} if report else {}
+    )
 
 
 def _extra_pods(job: Job, observed: ObservedState) -> list[str]:
@@ -138,6 +157,7 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
         ending.reason,
         *(turn.disturbance.reason for turn in (solved, ending) if turn and turn.disturbance),
     }
+    details = (solved.details if solved else {}) | ending.details
     is_inherited = solved is not None and solved in attempt.inherited
     return ResultSpec(
         task=attempt.task,
@@ -149,7 +169,7 @@ def result_of(run: Run, task: Task, attempt: Attempt, ending: Report | Try) -> R
         disturbance=disturbance,
         accepted=[reason for reason in attempt.accepted if reason in reasons],
         repeats=attempt.repeats,
-        details=(solved.details if solved else {}) | ending.details,
+        details={name: value for name, value in details.items() if name != NETWORK_ENFORCED},
         category=task.category,
         seconds=_durations(tries),
         hardware=tries[-1].hardware if tries else Hardware(),

@@ -12,6 +12,7 @@ from proctor.api.catalog import Catalog, Task
 from proctor.api.common import Departure
 from proctor.api.report import (
     AGENT_VERSION,
+    NETWORK_ENFORCED,
     RESTARTED_SERVICES,
     SERVED_JUDGE,
     SERVED_MODEL,
@@ -72,6 +73,7 @@ class ResultIndex:
         self.timed_gpu_products: set[str] = set()
         self.agent_versions: set[str] = set()
         self.served: dict[str, set[str]] = {SERVED_MODEL: set(), SERVED_JUDGE: set()}
+        self.network_checks: set[bool] = set()  # what Pods found: whether their policy was enforced
         self.details: Counter[str] = Counter()  # how many results have each
         self.image_digests: dict[str, set[str]] = defaultdict(set)  # as nodes reported them, by image
         self.image_users = Counter(
@@ -116,6 +118,9 @@ class ResultIndex:
         self._add_fairness(result)
         self._add_images(task, result)
         self.details.update(result.details.keys() & {UNREAD_IMAGE, RESTARTED_SERVICES})
+        self.network_checks.update(
+            bool(past.details[NETWORK_ENFORCED]) for past in result.tries if NETWORK_ENFORCED in past.details
+        )
         for detail, names in self.served.items():
             names.update(
                 filter(None, str(result.details.get(detail, "")).split(", ")) if len(names) < 100 else ()
@@ -178,6 +183,7 @@ class RunState:
     results: ResultIndex
     departures: list[Departure] = field(default_factory=list)
     packed: PackedResults = field(default_factory=PackedResults)  # for the record in the storage
+    proxy_job: str | None = None  # its name, if the run needs one
     # These are of attempts with no result yet.
     inherited_results: dict[AttemptKey, ResultSpec] = field(default_factory=dict)  # to record as they are
     inherited_attempts: dict[AttemptKey, Attempt] = field(default_factory=dict)  # to take further

@@ -23,7 +23,7 @@ from proctor.benchmarks.interface import Scoreboard
 from proctor.controller.conditions import clip, restate, stamp
 from proctor.controller.run import in_flight
 from proctor.controller.run.decide import Decision
-from proctor.controller.run.departures import RESULT_DELETED, shown_by_results
+from proctor.controller.run.departures import NOT_ENFORCED, RESULT_DELETED, shown_by_results
 from proctor.controller.run.spend import RunSpend, status_fields
 from proctor.controller.run.state import ResultIndex, RunState
 from proctor.errors import NotYetError, ProctorError
@@ -31,6 +31,9 @@ from proctor.kube.resources import Run
 from proctor.reasons import HoldScope, Reason, policy_of
 from proctor.scoring import scoreboard
 
+ENFORCED_NOTE = (
+    "The network was restricted, and each Pod concerned found its policy enforced before it began."
+)
 _OVERFLOW = Scoreboard({}, final=False, notes=["No metrics: the scores are too large to add up."])
 
 
@@ -95,6 +98,8 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
         phase = RunPhase.SUSPENDED if run.spec.suspend else RunPhase.RUNNING
         reason, message = _activity(run, decision, waiting)
     selected = len(results.tasks)
+    checks = {*results.network_checks, *decision.network_checks, run.status.network_enforced} - {None}
+    enforced = all(checks) if checks else None
     return in_phase(run.status, run.generation, phase, reason, message, now).model_copy(
         update={
             "progress": f"{results.recorded}/{results.total}",
@@ -104,12 +109,18 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
             "metric_definition": run.binding.metric_definition,
             "categories": board.categories,
             "counts": board.counts,
-            "notes": [*board.notes, *_unprotected(results)],
+            "notes": [*board.notes, *_unprotected(results), *([ENFORCED_NOTE] if enforced else [])],
             "scope": Scope(selected=selected, total=catalog.suite_size, subset=selected < catalog.suite_size),
             "final": final,
             "incidents": listed,
             "incident_summary": incidents.summary(listed) or None,
-            "departures": [*state.departures, *board.departures, *shown_by_results(results)],
+            "departures": [
+                *state.departures,
+                *board.departures,
+                *shown_by_results(results),
+                *[NOT_ENFORCED] * (enforced is False),
+            ],
+            "network_enforced": enforced,
             **status_fields(spend),
             "seconds": Durations(**results.seconds),
             "gpu_seconds": results.gpu_seconds or None,
@@ -162,6 +173,8 @@ def _waiting(decision: Decision, results: ResultIndex) -> list[Waiting]:
 
 
 def _activity(run: Run, decision: Decision, waiting: list[Waiting]) -> tuple[str, str]:
+    if (cause := decision.no_proxy) and cause.reason != Reason.STARTING:
+        return cause.reason, f"the run is held, and goes on once this is mended: {cause.message}"
     for hold in decision.holds:
         if hold.scope is not HoldScope.ATTEMPT:
             return hold.reason, f"the run is held, and goes on once this is mended: {hold.message}"

@@ -20,6 +20,7 @@ class HarborSettings:
     setup_seconds: int
     run_seconds: int
     offline: bool
+    changes_network: bool  # once it is installed
     turns_web_tools_off: bool  # unless `kwargs` say otherwise
     has_steps: bool
     loads_trajectory: bool

@@ -16,6 +16,7 @@ from harbor.models.task.config import MCPServerConfig
 from harbor.utils.logger import logger
 
 from proctor.inside import paths
+from proctor.inside.egress import begin_work
 from proctor.inside.launch import TIMED_OUT_STATUS
 
 from .environment import ThisContainer
@@ -85,6 +86,12 @@ class Trial:
             print(error)
             self._summarize(setup_error=error)
             return 1
+        if settings.changes_network:
+            try:
+                begin_work()
+            except OSError as refusal:
+                self._summarize(setup_error=f"the network could not be narrowed: {refusal}")
+                return 1
         self._is_set_up, context = True, AgentContext()
         self._summarize()
         try:

@@ -1,0 +1,47 @@
+"""Finds out whether a Pod's NetworkPolicy is enforced, which Kubernetes does not say."""
+
+import socket
+import time
+
+from proctor.api.egress import FORBIDDEN_PORT, PROXY_PORT
+from proctor.errors import ProctorError
+from proctor.reasons import Reason
+
+_PROXY_SECONDS = 60
+_SILENCE_SECONDS = 1.2  # long enough for a first packet that was lost to be sent again
+_SETTLING_SECONDS = 5  # some network plugins apply a policy only after the Pod has started
+
+
+def is_enforced(proxy: str) -> bool:
+    """The proxy listens on two ports, and the policy allows one. The other must be dead while that works."""
+    address = _await_proxy(proxy)
+    deadline = time.monotonic() + _SETTLING_SECONDS
+    while time.monotonic() < deadline:
+        if _answers(address, FORBIDDEN_PORT):
+            time.sleep(0.5)
+        elif _answers(address, PROXY_PORT):
+            return True
+        else:
+            return is_enforced(proxy)  # the proxy went away, so that showed nothing
+    return False
+
+
+def _await_proxy(proxy: str) -> str:
+    deadline = time.monotonic() + _PROXY_SECONDS
+    while True:
+        try:
+            with socket.create_connection((proxy, PROXY_PORT), timeout=3) as connection:
+                return str(connection.getpeername()[0])
+        except OSError as error:
+            if time.monotonic() > deadline:
+                message = f"this Pod cannot reach the run's proxy at {proxy}: {error}"
+                raise ProctorError(Reason.PROXY_UNAVAILABLE, message) from error
+        time.sleep(0.2)
+
+
+def _answers(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), timeout=_SILENCE_SECONDS).close()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,251 @@
+"""The proxy that a task's programs see. It passes each request to the run's Squid, with the phase's password.
+
+Squid decides, so going round this gains nothing. This is for what Squid cannot do: telling the phases of one
+Pod apart, keeping each attempt's record, and waiting while Squid is replaced.
+"""
+
+import asyncio
+import ipaddress
+import re
+import socket
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from proctor.api.egress import Verdict
+from proctor.api.plan import Plan
+from proctor.api.report import Stage
+from proctor.egress.record import Recorder
+from proctor.egress.squid import authorization
+from proctor.inside.egress import BEGIN_WORK
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+_END = b"\r\n\r\n"
+_CHUNK = 1 << 17
+_MAX_CONNECTIONS = 1000
+_CONNECT_SECONDS = 10
+_TICK_SECONDS = 0.2
+_HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
+_REFUSAL = (
+    b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\nThis task's network does not allow that host.\n"
+)
+_FAILURE = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\nThe host cannot be reached.\n"
+_BROKEN = (OSError, EOFError, asyncio.LimitOverrunError)
+
+
+@dataclass(frozen=True)
+class Request:
+    method: bytes
+    target: str
+    host: str
+    port: int
+    headers: list[bytes]
+
+    @classmethod
+    def parse(cls, head: bytes) -> "Request":
+        first, *headers = head.removesuffix(_END).split(b"\r\n")
+        method, target, _ = first.split(b" ")
+        url = urlsplit("//" * (method == b"CONNECT") + target.decode("ascii"))
+        host, port = (url.hostname or "").rstrip("."), url.port or (443 if url.scheme == "https" else 80)
+        # Squid must read the same request in it, so nothing passes that two parsers could differ on.
+        is_plain = re.fullmatch(r"[-\w.:]{1,253}", host) and not re.search(r"[@\\]", url.netloc)
+        if method != BEGIN_WORK and (
+            not is_plain or re.search(rb"[\x00-\x08\n-\x1f]", b"".join([first, *headers]))
+        ):
+            raise ValueError("not a request for a proxy")
+        kept = [header for header in headers if not header.lower().startswith(_HOP_HEADERS)]
+        return cls(method, target.decode(), host, port, kept)
+
+    @property
+    def is_tunnel(self) -> bool:
+        return self.method == b"CONNECT"
+
+    def head(self, target: str, *more: bytes) -> bytes:
+        """One request to a connection, so that each is judged and on record."""
+        last = [] if self.is_tunnel else [b"Connection: close"]
+        return (
+            b"\r\n".join([b"%s %s HTTP/1.1" % (self.method, target.encode()), *self.headers, *more, *last])
+            + _END
+        )
+
+
+class Forwarder:
+    def __init__(
+        self,
+        plan: Plan,
+        proxy: tuple[str, int],
+        recorder: Recorder,
+        current_phase: Callable[[], int],
+        own_hosts: Callable[[], dict[str, str]],
+    ) -> None:
+        self._plan, self._proxy, self._recorder = plan, proxy, recorder
+        self._current_phase, self._own_hosts = current_phase, own_hosts
+        self._passwords: dict[asyncio.Task[None], str] = {}  # of the requests under way
+        self._open = 0
+        self._waiting = 0
+
+    async def keep_up(self) -> None:
+        while True:
+            began = time.monotonic()
+            await asyncio.sleep(_TICK_SECONDS)
+            self._end_outdated()
+            if self._waiting:
+                self._recorder.note_wait(self._current_phase(), time.monotonic() - began)
+            self._recorder.save()
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._open += 1
+        with closing(writer), suppress(*_BROKEN, ValueError, asyncio.CancelledError):
+            request = Request.parse(await reader.readuntil(_END))
+            if request.method == BEGIN_WORK:
+                self._recorder.begin_work(self._current_phase())
+                self._end_outdated()
+                writer.write(b"HTTP/1.1 204 No Content" + _END)
+            elif self._open > _MAX_CONNECTIONS:
+                writer.write(_FAILURE)
+            elif address := self._nearby(request.host):
+                await _pass_directly(request, address, (reader, writer))
+            else:
+                await self._pass_on(request, (reader, writer))
+        self._open -= 1
+
+    def _state(self) -> tuple[int, bool, str]:
+        number = self._current_phase()
+        phase = self._plan.phases[number]
+        at_work = phase.password == phase.setup_password or self._recorder.is_at_work(number)
+        return number, at_work, phase.password if at_work else phase.setup_password
+
+    def _end_outdated(self) -> None:
+        """A connection from a wider phase must not outlast it."""
+        password = self._state()[2] if self._passwords else ""
+        for task in [task for task, its in self._passwords.items() if its != password]:
+            task.cancel()
+
+    def _nearby(self, host: str) -> str | None:
+        """Where no proxy is needed: the Pod itself, or an allowed namespace. The policy still decides."""
+        with suppress(ValueError):
+            address = ipaddress.ip_address(host)
+            if address.is_loopback or address.is_unspecified:
+                return host
+        own, namespaces = self._own_hosts(), self._plan.egress.namespaces if self._plan.egress else []
+        if host in own or host in own.values():
+            return own.get(host, host)
+        in_namespace = (
+            re.fullmatch(rf"[-\w]+|.+\.{re.escape(each)}(\.svc(\..+)?)?", host) for each in namespaces
+        )
+        return "127.0.0.1" if host.endswith(".localhost") else host if any(in_namespace) else None
+
+    async def _pass_on(self, request: Request, client: Stream) -> None:
+        number, at_work, password = self._state()
+        is_agent, task = self._plan.phases[number].stage is Stage.SOLVE, asyncio.current_task()
+        assert task
+
+        def note(verdict: Verdict) -> None:
+            if is_agent:
+                self._recorder.note_visit(request.host, request.port, verdict, at_work)
+
+        if is_agent and at_work:
+            self._recorder.note_request(request.host, unquote(request.target))
+        if not password:
+            note("refused")
+            client[1].write(_REFUSAL)
+            return
+        self._passwords[task] = password
+        try:
+            if not (squid := await self._await_squid(number, request.host, client[0])):
+                note("failed")
+                return
+            with closing(squid[1]):
+                squid[1].write(
+                    request.head(request.target, f"Proxy-Authorization: {authorization(password)}".encode())
+                )
+                if await _relay(client, squid, note) and not await self._is_squid_there():
+                    self._recorder.note_service(number, request.host, False)
+        finally:
+            del self._passwords[task]
+
+    async def _await_squid(self, number: int, host: str, client: asyncio.StreamReader) -> Stream | None:
+        """For as long as the program that asked waits."""
+        is_waiting = False
+        try:
+            while not (is_waiting and (client.at_eof() or client.exception())):
+                with suppress(OSError):
+                    squid = await _connect(*self._proxy, seconds=3)
+                    self._recorder.note_service(number, host, True)
+                    return squid
+                self._waiting, is_waiting = self._waiting + (not is_waiting), True
+                self._recorder.note_service(number, host, False)
+                await asyncio.sleep(0.5)
+            return None
+        finally:
+            self._waiting -= is_waiting
+
+    async def _is_squid_there(self) -> bool:
+        """A connection that its death has cut looks like any other that has ended."""
+        with suppress(OSError):
+            (await _connect(*self._proxy, seconds=3))[1].close()
+            return True
+        return False
+
+
+async def _connect(host: str, port: int, seconds: float = _CONNECT_SECONDS) -> Stream:
+    stream = await asyncio.wait_for(asyncio.open_connection(host, port, limit=_CHUNK), seconds)
+    connection = stream[1].get_extra_info("socket")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)  # a dead node says nothing
+    for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT):
+        connection.setsockopt(socket.IPPROTO_TCP, option, 3)
+    return stream
+
+
+async def _pass_directly(request: Request, address: str, client: Stream) -> None:
+    try:
+        server = await _connect(address, request.port)
+    except OSError:
+        client[1].write(_FAILURE)
+        return
+    with closing(server[1]):
+        if request.is_tunnel:
+            client[1].write(b"HTTP/1.1 200 Connection established" + _END)
+        else:
+            server[1].write(
+                request.head(urlsplit(request.target)._replace(scheme="", netloc="").geturl() or "/")
+            )
+        await _relay(client, server)
+
+
+async def _relay(client: Stream, server: Stream, note: Callable[[Verdict], None] | None = None) -> bool:
+    """Both ways, until the server has finished. True if the client had not."""
+    sending = asyncio.create_task(_copy(client[0], server[1]))
+    try:
+        if note:
+            try:
+                head = await server[0].readuntil(_END)
+            except _BROKEN:
+                note("failed")
+                return not sending.done()
+            error = re.search(rb"(?im)^x-squid-error: (\w+)", head)
+            verdict: Verdict = (
+                "reached" if not error else "refused" if error[1] == b"ERR_ACCESS_DENIED" else "failed"
+            )
+            note(verdict)
+            if error:  # Squid's own page quotes the request
+                client[1].write(_REFUSAL if verdict == "refused" else _FAILURE)
+                return False
+            client[1].write(head)
+        await _copy(server[0], client[1], then_close=False)
+        return not sending.done()
+    finally:
+        sending.cancel()
+
+
+async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter, then_close: bool = True) -> None:
+    with suppress(OSError):
+        while data := await source.read(_CHUNK):
+            target.write(data)
+            await target.drain()
+    with suppress(OSError):
+        if then_close:
+            target.write_eof()

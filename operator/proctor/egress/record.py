@@ -1,0 +1,76 @@
+"""The sidecar's record: the hosts that the agent asked for, and any trouble with the proxy."""
+
+from collections import Counter
+from pathlib import Path
+
+from proctor.api.egress import Answers, EgressRecord, ProxyTrouble, Verdict, Visit, host_matches
+from proctor.storage.atomic import replacing
+
+MAX_VISITS = 1000
+
+
+def read_record(file: Path) -> EgressRecord | None:
+    return EgressRecord.model_validate_json(file.read_bytes()) if file.exists() else None
+
+
+class Recorder:
+    """What `collect` judges by is on disk before the task hears of it. Counts follow at the next `save`."""
+
+    def __init__(self, file: Path, answers: Answers, phase: int) -> None:
+        self._file, self._answers = file, answers
+        earlier = read_record(file)
+        self._record = earlier or EgressRecord()
+        self._requests = Counter({each.but(requests=0): each.requests for each in self._record.visits})
+        self._is_saved = False
+        if earlier:
+            self._change(phase, restarted=True)
+        self.save()
+
+    def is_at_work(self, phase: int) -> bool:
+        return self._record.at_work >= phase
+
+    def begin_work(self, phase: int) -> None:
+        self._set(at_work=phase)
+
+    def note_request(self, host: str, target: str) -> None:
+        """Of an agent at work."""
+        words = [word for word in self._answers.words if word.casefold() in target.casefold()]
+        if not self._record.asked_for_answers and (words or host_matches(host, self._answers.hosts)):
+            self._set(asked_for_answers=f"it asked for {' at '.join([*words[:1], host])}")
+
+    def note_visit(self, host: str, port: int, verdict: Verdict, at_work: bool) -> None:
+        visit = Visit(host=host, port=port, verdict=verdict, during="work" if at_work else "setup")
+        is_new, self._is_saved = visit not in self._requests, False
+        if is_new and len(self._requests) >= MAX_VISITS:
+            self._record = self._record.but(unlisted_requests=self._record.unlisted_requests + 1)
+            return
+        self._requests[visit] += 1
+        if is_new:
+            self.save()
+
+    def note_service(self, phase: int, host: str, is_served: bool) -> None:
+        unserved = self._trouble(phase).unserved
+        if is_served and host in unserved:
+            self._change(phase, unserved=[each for each in unserved if each != host])
+        elif not is_served and host not in unserved and len(unserved) < MAX_VISITS:
+            self._change(phase, unserved=[*unserved, host])
+
+    def note_wait(self, phase: int, seconds: float) -> None:
+        self._change(phase, waited_seconds=self._trouble(phase).waited_seconds + seconds)
+
+    def save(self) -> None:
+        if not self._is_saved:
+            visits = [visit.but(requests=count) for visit, count in self._requests.items()]
+            with replacing(self._file) as draft:
+                draft.write_text(self._record.but(visits=visits).to_json())
+            self._is_saved = True
+
+    def _trouble(self, phase: int) -> ProxyTrouble:
+        return self._record.trouble.get(phase) or ProxyTrouble()
+
+    def _change(self, phase: int, **changes: object) -> None:
+        self._set(trouble=self._record.trouble | {phase: self._trouble(phase).but(**changes)})
+
+    def _set(self, **changes: object) -> None:
+        self._record, self._is_saved = self._record.but(**changes), False
+        self.save()

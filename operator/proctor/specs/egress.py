@@ -1,0 +1,227 @@
+"""What each Pod of a run may reach, and by which way. See docs/network.md."""
+
+import ipaddress
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from proctor import benchmarks
+from proctor.api.catalog import Catalog, Task
+from proctor.api.controls import Destination
+from proctor.api.egress import (
+    ANY_HOST,
+    POD_IDENTITY_AGENT,
+    PROXY_PORT,
+    Access,
+    Answers,
+    CompanyNetwork,
+    PodEgress,
+    ProxyPlan,
+)
+from proctor.api.locations import S3, Source
+from proctor.api.plan import Phase
+from proctor.api.report import Stage
+from proctor.benchmarks.interface import Reach
+from proctor.kube.names import proxy_host
+from proctor.kube.resources import Run
+from proctor.specs import effective_settings
+from proctor.specs.phases import phases_of
+
+_AWS = ("*.amazonaws.com", "*.amazonaws.com.cn")  # which of its names botocore uses depends on much
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A server that a NetworkPolicy can name: at an address, or among the Pods of a namespace."""
+
+    port: int | str | None
+    address: str | None = None
+    namespace: str | None = None
+    selector: dict[str, str] = field(default_factory=dict)
+
+
+class Route(NamedTuple):
+    """How a model, a judge or a storage is reached. With no peer, it is known only by its name."""
+
+    peer: Peer | None = None
+    is_public: bool = False
+
+
+class Zone(NamedTuple):
+    """The Pods under one NetworkPolicy."""
+
+    stage: Stage
+    kind: str  # open, closed, or declared: closed by the task itself, so that the run's ranges do not apply
+
+    @property
+    def label(self) -> str:
+        return f"{self.stage}-{self.kind}"
+
+    @property
+    def is_closed(self) -> bool:
+        return self.kind != "open"
+
+
+@dataclass(frozen=True)
+class PodNetwork:
+    zone: Zone
+    phases: list[Phase]  # with their passwords
+    lists: list[Access]  # that those stand for
+    egress: PodEgress | None
+    step_variables: dict[str, str]  # by which Proctor's own containers go through the proxy
+
+
+def address_of(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return (parts.hostname or "").rstrip("."), parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def is_address(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) is not None
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class RunNetwork:
+    run: Run
+    catalog: Catalog
+    company: CompanyNetwork = field(default_factory=CompanyNetwork)
+    routes: Mapping[str, Route] = field(default_factory=dict)  # by URL. Any other is reached directly
+
+    def reach(self, stage: Stage) -> Reach:
+        safe = benchmarks.answers(self.catalog.format)
+        return self.run.spec.network.mode or (
+            safe.AGENT_REACH if stage is Stage.SOLVE else safe.VERIFIER_REACH
+        )
+
+    def zone(self, stage: Stage) -> Zone:
+        """Of a task that declares nothing, and of a probe."""
+        return Zone(stage, "open" if self.reach(stage) == "Internet" else "closed")
+
+    @cached_property
+    def answers(self) -> Answers:
+        known, benchmark = benchmarks.answers(self.catalog.format), self.run.binding.benchmark
+        source = benchmark.verifiers.source or benchmark.source
+        host, name = _place_of(source)
+        # A Harbor task may have every reason to ask its dataset's host for something else.
+        is_published = host and known.HOSTS and not _has_token(source)
+        return Answers(
+            hosts=sorted({*known.HOSTS, *([host] if is_published else [])}),
+            words=sorted({*known.WORDS, name} - {""}),
+        )
+
+    def urls(self, stages: Iterable[Stage] = Stage) -> list[str]:
+        """Of the endpoints of these stages, and of the storage."""
+        upstreams = (effective_settings.upstream(self.run, self.catalog, stage) for stage in stages)
+        bucket = self.run.binding.benchmark.storage.s3
+        return [
+            *(each.endpoint.base_url for each in upstreams if each),
+            *([_bucket_url(bucket)] if bucket else []),
+        ]
+
+    def of_pod(self, task: Task, stage: Stage) -> PodNetwork:
+        phases = phases_of(self.run, self.catalog, task, stage)
+        declared = [task.hosts_in(phase.stage, phase.step) for phase in phases]
+        is_declared = any(hosts != [ANY_HOST] for pair in declared for hosts in pair)
+        zone = Zone(stage, "declared") if is_declared else self.zone(stage)
+        pairs = [
+            (self._access(phase.stage, setup), self._access(phase.stage, work))
+            for phase, (setup, work) in zip(phases, declared, strict=True)
+        ]
+        uid, lists = self.run.owner.uid, [access for pair in pairs for access in pair]
+        allow = self.run.spec.network.allow
+        if zone.is_closed:  # an agent that may reach nothing still gets a quick refusal, and a record
+            forwards = zone == Zone(Stage.SOLVE, "closed") or any(each.password(uid) for each in lists)
+        else:
+            forwards = bool(self.company.proxy) or any(each.host for each in allow)
+        if forwards:
+            phases = [
+                phase.but(setup_password=setup.password(uid), password=work.password(uid))
+                for phase, (setup, work) in zip(phases, pairs, strict=True)
+            ]
+        variables = self.step_variables(zone, {phase.stage for phase in phases if phase.upstream})
+        egress = PodEgress(
+            proxy=proxy_host(self.run.owner),
+            is_closed=zone.is_closed,
+            forwards=forwards,
+            has_passwords=bool(variables) or any(each.setup_password or each.password for each in phases),
+            namespaces=[each.namespace for each in allow if each.namespace],
+        )
+        is_needed = zone.is_closed or forwards or variables
+        return PodNetwork(zone, phases, lists * forwards, egress if is_needed else None, variables)
+
+    def step_variables(self, zone: Zone, stages: Iterable[Stage]) -> dict[str, str]:
+        """Empty if the Pod reaches all of its endpoints directly."""
+        is_open = not (zone.is_closed or self.company.proxy)
+        routes = {url: self.routes.get(url) for url in self.urls(stages)}
+        direct = [url for url, way in routes.items() if not way or way.peer or (is_open and way.is_public)]
+        if len(direct) == len(routes):
+            return {}
+        proxy = f"http://proctor:{self._endpoints.password(self.run.owner.uid)}@{proxy_host(self.run.owner)}:{PROXY_PORT}"
+        spared = ",".join([POD_IDENTITY_AGENT, *(address_of(url)[0] for url in direct)])
+        return {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": spared}
+
+    def pods(self, tasks: Iterable[Task]) -> Iterator[PodNetwork]:
+        """Of each kind that these tasks have."""
+        for task in {_declaration(task): task for task in tasks}.values():
+            yield from (self.of_pod(task, stage) for stage in ([Stage.SOLVE] if task.shared else Stage))
+
+    def proxy_plan(self, pods: Iterable[PodNetwork]) -> ProxyPlan | None:
+        """None if the run needs no proxy."""
+        if not (served := [pod for pod in pods if pod.egress]):
+            return None
+        lists = [self._endpoints, *(access for pod in served for access in pod.lists)]
+        by_password = {access.password(self.run.owner.uid): access for access in lists}
+        return ProxyPlan(
+            lists={key: by_password[key] for key in sorted(by_password) if key}, company=self.company
+        )
+
+    def _access(self, stage: Stage, declared: list[str]) -> Access:
+        if not declared:
+            return Access()
+        reach, is_public = self.reach(stage), declared == [ANY_HOST]
+        return Access(
+            public=[] if reach == "Restricted" else declared,
+            denied=self.answers.hosts if reach == "Filtered" else [],
+            own=[each for each in self.run.spec.network.allow if each.host or (each.cidr and is_public)],
+        )
+
+    @cached_property
+    def _endpoints(self) -> Access:
+        named = [address_of(url) for url in self.urls()]
+        if bucket := self.run.binding.benchmark.storage.s3:
+            host, port = address_of(_bucket_url(bucket))
+            named += [(f"{bucket.bucket}.{host}", port)] * (not is_address(host))
+            named += [(name, 443) for name in _AWS if not bucket.endpoint or bucket.service_account_name]
+        listed = (Destination().but(host=host, ports=[port]) for host, port in named if not is_address(host))
+        return Access(endpoints=list(listed))
+
+
+def _declaration(task: Task) -> str:
+    steps = range(len(task.steps)) or [None]
+    return repr(
+        [task.shared, task.needs_judge, *(task.hosts_in(stage, step) for stage in Stage for step in steps)]
+    )
+
+
+def _bucket_url(bucket: S3) -> str:
+    return bucket.endpoint or f"https://s3.{bucket.region or 'us-east-1'}.amazonaws.com"
+
+
+def _place_of(source: Source) -> tuple[str, str]:
+    """Its host, and its name there."""
+    if source.git:
+        name = "/".join(urlsplit(source.git.url).path.strip("/").removesuffix(".git").split("/")[-2:])
+        return address_of(source.git.url)[0], name if "/" in name else ""
+    if hub := source.hugging_face:
+        return address_of(hub.endpoint or "")[0], hub.repo
+    return "", ""
+
+
+def _has_token(source: Source) -> bool:
+    remote = source.git or source.hugging_face
+    return bool(remote and remote.token_from)

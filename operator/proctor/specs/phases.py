@@ -1,0 +1,24 @@
+"""The turns that a Pod runs."""
+
+from proctor.api.catalog import Catalog, Task
+from proctor.api.plan import Phase
+from proctor.api.report import Stage
+from proctor.kube.resources import Run
+from proctor.specs import effective_settings
+
+
+def phases_of(run: Run, catalog: Catalog, task: Task, stage: Stage) -> list[Phase]:
+    """The turns that this stage's Pod runs."""
+    stages = [Stage.SOLVE, Stage.VERIFY] if stage is Stage.SOLVE and task.shared else [stage]
+    return [
+        Phase(
+            stage=each,
+            timeout_seconds=effective_settings.timeout_seconds(run.spec, task, each)[step],
+            upstream=effective_settings.upstream(run, catalog, each)
+            if each is Stage.SOLVE or task.needs_judge
+            else None,
+            step=step if task.steps else None,
+        )
+        for step in range(len(task.steps) or 1)
+        for each in stages
+    ]
