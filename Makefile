@@ -11,7 +11,7 @@ PYTEST := $(VENV)/pytest
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: chaos help setup tools prebuild cluster-up cluster-down load-image load-dataset push-images demo bench compare-harbor generate lint lock \
-	test test-unit test-control-plane test-cluster test-upgrade test-faults test-agents
+	test test-unit test-control-plane test-cluster test-upgrade test-faults test-agents test-company
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
@@ -100,3 +100,6 @@ test-faults: cluster-up ## Signal each container at each point of a task, on the
 
 test-agents: cluster-up ## Have Claude Code, Codex, terminus-2 and OpenEvolve meet each kind of provider trouble
 	$(PYTEST) -s tests/agents
+
+test-company: cluster-up ## Install the chart for a company's proxy and certificate authority, and run through them
+	$(PYTEST) tests/company

@@ -49,7 +49,7 @@ class Build:
             for image, tag in self.tags.items()
         ]
 
-    def install(self) -> None:
+    def install(self, *options: str) -> None:
         """The CRDs are part of the chart, so they too become this tree's, even if they are older."""
         with step("Installing the chart"):
             _forget_interrupted_revisions()
@@ -58,6 +58,7 @@ class Build:
                 *(f"--namespace={NAMESPACE}", "--create-namespace", "--wait", "--timeout=3m"),
                 "--force-conflicts",  # Take back what was changed by hand.
                 *self.chart_options,
+                *options,
             )
 
 

@@ -72,7 +72,6 @@ class ScriptedPod:
         self.role = body["metadata"]["labels"][labels.ROLE]
         self.task = body["metadata"]["annotations"].get(labels.TASK)
         self.over = False
-        self.staged = ""  # the termination message of `stage`
         self._states, self._restarts, self._last_states = {}, Counter(), {}
 
     @cached_property
@@ -169,7 +168,7 @@ class ScriptedPod:
             facts |= {"gpuName": "Scripted GPU", "gpuDriver": "570.1"}
         checked = terminated(message=Report(reason="Checked", details=facts).to_json())
         return {
-            "stage": terminated(message=self.staged),
+            "stage": terminated(),
             "egress": terminated(),
             "agent": terminated(),
             "gateway": terminated(),
@@ -187,6 +186,9 @@ class ScriptedKubelet:
         self.script = script
         self.record_script = lambda pod: pod.finish(Report(reason="StepDone"))
         self.proxy_script = ScriptedPod.serve
+        self.index_script = lambda pod: pod.finish(
+            self.index_reports[pod.body["metadata"]["labels"][labels.BENCHMARK]]
+        )
         self.index_reports = {}  # by Benchmark name
         self._kube = kube
         self._pods = {}
@@ -230,7 +232,7 @@ class ScriptedKubelet:
             if metadata["deletionGracePeriodSeconds"]:
                 pod.delete(gracePeriodSeconds=0)
         elif is_new and pod.role == "index":
-            pod.finish(self.index_reports[metadata["labels"][labels.BENCHMARK]])
+            self.index_script(pod)
         elif is_new and pod.role == "proxy":
             self.proxy_script(pod)
         elif is_new and pod.role == "record":

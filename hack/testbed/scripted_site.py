@@ -47,19 +47,19 @@ class ScriptedSite(Kube):
 
         return eventually(probe, f"fewer than {count} {role} Pods")
 
-    def add_custom_resource(self, kind):
+    def add_custom_resource(self, kind, scope="Namespaced"):
         """Another project's resource, with no schema and no controller."""
         group, version = kind.api_version.split("/")
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         spec = {
             "group": group,
-            "scope": "Namespaced",
+            "scope": scope,
             "names": {"kind": kind.name, "plural": kind.plural},
             "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
         }
         header = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
         self.apply(header | {"metadata": {"name": f"{kind.plural}.{group}"}, "spec": spec})
-        eventually(lambda: self.request("GET", kind.path(self.namespace)), f"{kind.name} to be served")
+        eventually(lambda: self.request("GET", kind.path(None)), f"{kind.name} to be served")
 
     def _add_claim(self):
         size, access = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"], "storageClassName": ""}

@@ -42,7 +42,8 @@ def test_crds_are_upgraded_and_outlast_an_uninstall_and_the_operator_is_restrict
     kube.run()
     subprocess.run([BIN / "helm", "package", CHART, f"--destination={tmp_path}"], check=True)
     helm("upgrade", "proctor", *tmp_path.glob("*.tgz"))
-    assert "recurring evaluation" in kube.kubectl("get", "crd", "--output=json").stdout
+    installed = kube.kubectl("get", "crd", "--output=json").stdout
+    assert ("recurring evaluation" in installed, installed.count("Prune=false,Delete=false")) == (True, 3)
 
     account = f"--as=system:serviceaccount:{kube.namespace}:proctor"
     for verb, kind in (
@@ -70,6 +71,7 @@ def test_crds_are_upgraded_and_outlast_an_uninstall_and_the_operator_is_restrict
 def test_an_operator_for_one_namespace_needs_no_cluster_wide_permission(empty_plane, tmp_path):
     site = ScriptedSite.in_new_namespace(empty_plane.kubeconfig)
     options = [f"--set=watchNamespace={site.namespace}", "--set=rbac.readNodes=false,rbac.userRoles=false"]
+    options += ["--set=monitoring.authorize=false"]
     assert not [item for item in render_chart(*options) if item["kind"].startswith("ClusterRole")]
     with Operator(empty_plane.kubeconfig, tmp_path, *options), site:
         site.add_benchmark(catalog(1))

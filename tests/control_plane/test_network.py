@@ -1,10 +1,12 @@
-"""The NetworkPolicies as objects. Nothing enforces them here."""
+"""The NetworkPolicies and the proxy as objects. The cluster tier tries them with packets."""
 
 from ipaddress import ip_address, ip_network
 
 from hack.testbed.catalogs import catalog, task
-from hack.testbed.kube import headline, key_of
-from proctor.kube.client import NETWORK_POLICIES, SERVICES
+from hack.testbed.kube import eventually, headline, key_of
+from hack.testbed.kubelet import fault, succeed, terminated
+from proctor.api.report import Report
+from proctor.kube.client import NETWORK_POLICIES, RUNS, SERVICES
 
 
 def policies(site, run):
@@ -43,10 +45,10 @@ def test_each_stage_reaches_what_its_manifests_name_and_nothing_else_that_is_pri
     )
     model = {"name": "m", "baseURL": f"http://vllm.{site.namespace}.svc.cluster.local/v1"}
     listed = [{"cidr": "203.0.113.0/24", "ports": [443]}]
-    site.run("open", model=model)
+    site.run("open", model=model, network={"mode": "Internet"})
     site.run("closed", model=model, network={"mode": "Restricted", "allow": listed})
-    assert site.await_end("open")["departures"] == []
-    assert [departure["type"] for departure in site.await_end("closed")["departures"]] == ["Network"]
+    for run in ("open", "closed"):
+        assert {departure["type"] for departure in site.await_end(run)["departures"]} == {"Network"}
 
     home = {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}}
     vllm = {
@@ -89,3 +91,42 @@ def test_a_run_may_not_send_the_benchmarks_secrets_to_an_endpoint_of_its_own(sit
         reason, message = headline(site.await_end(name))
         assert (reason, f"key {name} of Secret keys" in message) == ("SecretForbidden", True)
     assert site.await_end("honest")["final"]
+
+
+def test_no_attempt_starts_without_the_proxy_which_is_there_only_while_they_need_it(site):
+    site.kubelet.script = lambda pod: None
+    serve, site.kubelet.proxy_script = (
+        site.kubelet.proxy_script,
+        lambda pod: pod.wait("proxy", "ErrImagePull", "no such"),
+    )
+    site.add_benchmark(catalog(2))
+    site.run(parallelism=1)
+    assert "no such" in site.await_reason("run", "ProxyUnavailable")
+    assert not site.jobs("run")
+
+    site.kubelet.proxy_script = serve
+    site.await_pods(1, "proxy")[0].finish(fault("InternalError"), exit_code=1)
+    [first] = site.await_pods(1, "solve")
+    site.patch(RUNS, "run", {"spec": {"suspend": True}})
+    site.await_status("run", lambda status: status["observedGeneration"] == 2)
+    assert site.jobs("run", "proxy")
+    site.kubelet.script = succeed
+    succeed(first)
+    eventually(lambda: not site.jobs("run", "proxy"), "the proxy stays")
+
+    site.patch(RUNS, "run", {"spec": {"suspend": False}})
+    status = site.await_end("run")
+    assert (status["final"], status["departures"], status["retries"]) == (True, [], {})
+    assert (site.jobs("run", "proxy"), site.items(SERVICES)) == ([], [])
+
+
+def test_a_run_says_that_its_policy_is_not_enforced_before_its_first_agent_starts(site):
+    site.kubelet.script = lambda pod: None
+    site.add_benchmark(catalog(1))
+    site.run()
+    [pod] = site.await_pods(1)
+    assert "networkEnforced" not in site.status("run")
+    found = Report(reason="StepDone", details={"networkEnforced": False})
+    pod.write("Pending", {"stage": terminated(message=found.to_json())})
+    status = site.await_status("run", lambda status: status.get("networkEnforced") is False)
+    assert [each["type"] for each in status["departures"]] == ["NetworkNotEnforced"]

@@ -59,7 +59,7 @@ def test_stored_submissions_are_graded_and_never_solved_again(site):
 
     saved = {pod.task: pod.plan["submission"]["folder"] for pod in site.kubelet.pods("verify", run="first")}
     assert graded("second") == {name: saved[name] for name in ("ungraded", "interrupted")}
-    assert graded("replay") == saved
+    assert graded("replay") == {"fine": saved["fine"]}  # the only one with a judge
     assert (
         (second["tasks"]["scored"], second["tasks"]["agentFailed"])
         == (3, 1)

@@ -10,6 +10,11 @@ from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.kube.client import BENCHMARKS, JOBS, RUNS
 
 
+def await_record(site, run):
+    site.kubectl("wait", f"evalrun/{run}", "--for=condition=RecordStored", "--timeout=180s")
+    eventually(lambda: not site.jobs(run, "record"), "the record's Job stays")
+
+
 def test_a_task_costs_five_writes(site, operator):
     """Two Jobs made and deleted, and one result. The status is written by the clock, not per task."""
 
@@ -23,10 +28,11 @@ def test_a_task_costs_five_writes(site, operator):
     before = operator.requests()
     site.patch(RUNS, "run", {"spec": {"suspend": False}})
     await_event("Final")
+    await_record(site, "run")
 
     made = operator.requests() - before
-    assert made["DELETE"] == 2 * 12
-    assert made["POST"] - 3 * 12 in range(5)  # the run's own Events
+    assert made["DELETE"] - 2 * 12 in range(3, 6)  # the proxy, its Service and the record's Jobs
+    assert made["POST"] - 3 * 12 in range(4, 12)  # those, and the run's own Events
     assert not made["PATCH"]
 
 
@@ -37,7 +43,7 @@ def test_an_operator_with_nothing_new_to_say_writes_nothing(site, operator):
     site.run("ended")
     site.run("suspended", suspend=True)
     site.run("orphan", benchmark="absent")
-    site.await_end("ended")
+    await_record(site, "ended")
     site.await_reason("suspended", "Suspended")
     site.await_reason("orphan", "BenchmarkNotFound")
     [pod] = site.await_pods(1, run="working")

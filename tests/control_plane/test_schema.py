@@ -34,6 +34,7 @@ def test_bad_specs_are_refused_with_the_field_and_the_cure(site):
         ("EvaluationRun", RUN | {"pod": {"resources": {"limits": {"memory": "4GB"}}}}, "limits.memory"),
         ("EvaluationRun", RUN | {"pod": {"resources": {"limits": {"cpu": -1}}}}, "limits.cpu"),
         ("EvaluationRun", RUN | {"network": {"allow": [{"cidr": "10.0.0.1/8"}]}}, "must be an address range"),
+        ("EvaluationRun", RUN | {"network": {"allow": [{"host": "https://a.example"}]}}, "allow[0].host"),
         ("Benchmark", BENCHMARK | {"format": "Frontier"}, "supported values"),
         ("Benchmark", BENCHMARK | {"source": climbing}, "without '..'"),
         ("Benchmark", BENCHMARK | {"storage": CLAIM | {"s3": {"bucket": "bucket"}}}, "set exactly one of"),
@@ -87,6 +88,7 @@ def test_kubectl_explains_the_fields(site):
 def test_every_example_manifest_is_accepted(site, folder):
     files = sorted((ROOT / "examples" / folder).glob("*.yaml"))
     objects = [item for path in files for item in yaml.safe_load_all(path.read_text()) if item]
+    objects = [item for each in objects for item in each.get("items", [each])]
     assert objects
     for item in objects:
         item["metadata"].pop("namespace", None)

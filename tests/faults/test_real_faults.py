@@ -184,7 +184,8 @@ def injector():
         threading.Thread(target=injector.watch_setups, daemon=True).start()
         agent = {"command": {"argv": ["sh", "-c", TURN.format(server=injector.url, **AGENT)]}}
         pod = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
-        site.start_run("run", "tasks", agent=agent, model=endpoint | {"name": "m"}, parallelism=8, pod=pod)
+        spec = {"pod": pod, "network": {"allow": [{"cidr": f"{node.host_address()}/32"}]}}
+        site.start_run("run", "tasks", agent=agent, model=endpoint | {"name": "m"}, parallelism=8, **spec)
         await_end_without_a_hang(site, "run")
         injector.stopped.set()
         yield injector

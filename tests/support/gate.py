@@ -33,6 +33,11 @@ class Gate(BackgroundServer):
         url = f'"{self.url}/" + socket.gethostname() + "/{stage}"'
         return f"import socket, urllib.request; urllib.request.urlopen({url}).read()\n"
 
+    @property
+    def network(self):
+        """A run's, that lets its tasks through."""
+        return {"allow": [{"cidr": "{}/32".format(*self.server_address), "ports": [self.server_address[1]]}]}
+
     def hold(self, run, places):
         self._holds[run] = set(places)
 

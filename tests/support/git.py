@@ -50,7 +50,7 @@ class GitServer(BackgroundServer):
         super().__init__((host, 0), _Handler)
         self.folder = folder
         self.token = token
-        self.faults = []
+        self.faults, self.users = [], set()
         self.repository = f"{self.url}/suite.git"
 
 
@@ -59,6 +59,7 @@ class _Handler(QuietHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path, _, query = self.path.partition("?")
         credentials = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
+        self.server.users.add(credentials.decode().partition(":")[0])
         if self.server.faults:
             self.send(self.server.faults.pop(0))
         elif self.server.token and credentials.decode().partition(":")[2] != self.server.token:

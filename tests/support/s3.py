@@ -15,6 +15,7 @@ import botocore.session
 from hack.cluster import tools
 from proctor.api.locations import S3
 
+DOMAIN = "s3.public.test"  # under which it takes a bucket as a host name
 ACCESS_KEY_ID = "made-up-key-id"
 SECRET_ACCESS_KEY = "made-up-secret-access-key"
 SECRET = {"accessKeyId": ACCESS_KEY_ID, "secretAccessKey": SECRET_ACCESS_KEY}
@@ -70,6 +71,7 @@ def s3_server(folder: Path, host="127.0.0.1"):
         "HOME": str(folder),
         "MINIO_ROOT_USER": ACCESS_KEY_ID,
         "MINIO_ROOT_PASSWORD": SECRET_ACCESS_KEY,
+        "MINIO_DOMAIN": DOMAIN,
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",  # or it would ask its makers for a newer version
         "MINIO_CI_CD": "on",  # allows the root disk, and takes less memory

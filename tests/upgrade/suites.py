@@ -53,7 +53,8 @@ def run_spec(site, benchmark, gate, model):
         ENGINEERING: {"agent": {"openEvolve": {"iterations": 1}}, "model": endpoint},
         HARBOR: {"agent": command, "model": endpoint},
     }
-    return examined[benchmark] | {"tasks": {"ids": list(SCORES[benchmark])}, "pod": site.SMALL_REQUESTS}
+    common = {"tasks": {"ids": list(SCORES[benchmark])}, "pod": site.SMALL_REQUESTS, "network": gate.network}
+    return examined[benchmark] | common
 
 
 def write_benchmarks(site, gate, edition):

@@ -166,7 +166,9 @@ def test_jobs_in_flight_keep_the_old_images_and_new_jobs_have_the_new(upgrade, b
 def test_the_run_lists_the_upgrade(upgrade, benchmark):
     status, undisturbed = upgrade.site.status(f"across-{benchmark}"), upgrade.statuses[f"ended-{benchmark}"]
     added = [each for each in status["departures"] if each not in undisturbed["departures"]]
-    unknown_before = {"Rights"} if benchmark == HARBOR else set()  # its model's key goes over plain HTTP
+    # Harbor's model key goes over plain HTTP. The others keep the mode that they were stored with.
+    unknown_before = {"Rights" if benchmark == HARBOR else "Network"}
+    assert upgrade.site.get(RUNS, f"across-{benchmark}")["spec"]["network"]["mode"] == "Internet"
     assert {each["type"] for each in added} == {"Upgrade"} | unknown_before
     assert status["binding"]["stepImage"] == upgrade.old.images["proctor"]
 

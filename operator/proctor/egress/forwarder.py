@@ -85,7 +85,7 @@ class Forwarder:
         self._current_phase, self._own_hosts = current_phase, own_hosts
         self._passwords: dict[asyncio.Task[None], str] = {}  # of the requests under way
         self._open = 0
-        self._waiting = 0
+        self._waiting: set[asyncio.Task[Stream]] = set()
 
     async def keep_up(self) -> None:
         while True:
@@ -169,19 +169,25 @@ class Forwarder:
 
     async def _await_squid(self, number: int, host: str, client: asyncio.StreamReader) -> Stream | None:
         """For as long as the program that asked waits."""
-        is_waiting = False
+        connecting = asyncio.create_task(self._connect_to_squid())
         try:
-            while not (is_waiting and (client.at_eof() or client.exception())):
-                with suppress(OSError):
-                    squid = await _connect(*self._proxy, seconds=3)
-                    self._recorder.note_service(number, host, True)
-                    return squid
-                self._waiting, is_waiting = self._waiting + (not is_waiting), True
+            while not (await asyncio.wait([connecting], timeout=_TICK_SECONDS))[0]:
+                # On record at once: a packet may go unanswered for longer than the task has left.
+                self._waiting.add(connecting)
                 self._recorder.note_service(number, host, False)
-                await asyncio.sleep(0.5)
-            return None
+                if client.at_eof() or client.exception():
+                    return None
+            self._recorder.note_service(number, host, True)
+            return connecting.result()
         finally:
-            self._waiting -= is_waiting
+            connecting.cancel()
+            self._waiting.discard(connecting)
+
+    async def _connect_to_squid(self) -> Stream:
+        while True:
+            with suppress(OSError):
+                return await _connect(*self._proxy, seconds=3)
+            await asyncio.sleep(0.5)
 
     async def _is_squid_there(self) -> bool:
         """A connection that its death has cut looks like any other that has ended."""

@@ -29,7 +29,7 @@ def fit(pod: Json, limit_ranges: Iterable[Json], claims: Iterable[Json]) -> None
         )
         container["resources"] = _fitted(container["resources"], rules, may_shrink=not is_the_tasks)
     for claim in claims:
-        if "ReadWriteOnce" in (modes := claim["spec"]["accessModes"]) and len(modes) == 1:
+        if "ReadWriteOnce" in (modes := claim["spec"]["accessModes"]) and "ReadWriteMany" not in modes:
             _keep_together(pod, claim["metadata"]["name"])
 
 

@@ -1,20 +1,14 @@
 import asyncio
-import datetime
-import ipaddress
 import logging
 import socket
-import ssl
 from dataclasses import replace
 
 import pytest
 from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from proctor.gateway.health import probe_until_alive
 from proctor.gateway.timeouts import GatewayTimeouts
+from tests.support import tls
 
 ENDLESS = {"outage": 600}
 
@@ -228,23 +222,14 @@ async def test_probes_go_on_after_an_agent_has_given_up(bench, last_status, is_o
 
 
 @pytest.fixture
-async def private_endpoint(bench, tmp_path):
+async def private_endpoint(bench):
     """The URL of an endpoint with a certificate of its own making, and that certificate."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=private"), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem = builder.add_extension(address, critical=False).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
-    (tmp_path / "tls.pem").write_bytes(
-        pem + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "tls.pem")
+    context, pem = tls.identity()
 
     async def answer(*_):
         return web.json_response({})
 
-    return await bench.endpoint(answer, ssl=context), pem.decode()
+    return await bench.endpoint(answer, ssl=context), pem
 
 
 async def test_a_private_authority_is_trusted_only_when_named(bench, private_endpoint):

@@ -42,7 +42,6 @@ def test_a_folder_with_no_task_is_refused(tmp_path):
         ({"toml": '[[steps]]\nname = "../tests"'}, "steps.0: Value error, name must be"),
         ({"toml": '[[steps]]\nname = "a"\n[[steps]]\nname = "A"'}, "two steps have one name"),
         ({"toml": '[[steps]]\nname = "a"\nverifier.environment_mode = "separate"'}, "environment_mode"),
-        ({"toml": '[[steps]]\nname = "a"\nagent.network_mode = "no-network"'}, "differ in network mode"),
         ({"toml": '[[steps]]\nname = "a"\nverifier.env.A = "${OF_A_STEP}"'}, "needs a value for OF_A_STEP"),
         ({"environment": 'mcp_servers = [{headers = {A = "Bearer ${TOKEN}"}}]'}, "needs a value for TOKEN"),
         ({"files": {"tests/.harborignore": "test.sh"}}, "left out by a .harborignore"),
@@ -50,8 +49,10 @@ def test_a_folder_with_no_task_is_refused(tmp_path):
         ({"environment": 'tpu = {type = "v5", topology = "2x2"}'}, "a TPU"),
         ({"toml": '[[verifier.collect]]\ncommand = "true"\nservice = "db"'}, "hook in the service db"),
         ({"toml": 'artifacts = ["/app/../etc"]'}, "the artifact /app/../etc"),
-        ({"toml": '[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["a.example"]'}, "allowlist"),
-        ({"toml": '[agent]\nnetwork_mode = "no-network"'}, "differ in network mode"),
+        (
+            {"toml": '[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["a.example:443"]'},
+            "leave out ports",
+        ),
         ({"environment": 'allowed_hosts = ["a.example"]'}, "allowed_hosts needs"),
         ({"environment": 'env = {A = "${HOME}", B = "${OTHER:-}"}'}, "needs a value for HOME;"),
         ({"environment": 'env = {A = "${OPENAI_API_KEY}"}'}, "needs a value for OPENAI_API_KEY"),
@@ -100,6 +101,23 @@ def test_each_side_gets_its_own_network_mode_unless_that_is_overridden(tmp_path,
     catalog = index_dataset(tmp_path, ignoreNetworkModes=True)
     assert not catalog.tasks[0].solve.offline
     assert [departure.type for departure in catalog.departures] == ["Network"] * any(offline)
+
+
+def test_the_environments_network_holds_during_set_up_and_each_turn_has_its_own(tmp_path):
+    toml = """
+[agent]
+network_mode = "allowlist"
+allowed_hosts = ["B.example.", " *.a.example", "203.0.113.0/24"]
+[[steps]]
+name = "a"
+[[steps]]
+name = "b"
+verifier.network_mode = "no-network"
+"""
+    write_task(tmp_path / "tasks/t", toml, files={f"steps/{name}/instruction.md": "Go." for name in "ab"})
+    task = only_task(tmp_path)
+    assert task.hosts_in(Stage.SOLVE, 1) == (["*"], ["*.a.example", "203.0.113.0/24", "b.example"])
+    assert [task.hosts_in(Stage.VERIFY, step)[1] for step in (0, 1)] == [["*"], []]
 
 
 def test_an_isolation_other_than_a_tasks_own_is_a_departure(tmp_path):

@@ -27,6 +27,7 @@ class Trial:
 
     def __init__(self, node):
         self._node, self.image_files, self.image_env = node, node.image_files, node.image_env
+        self.source = CLAIM
         self.model = node.serve(["the model"], KEYS["model"])
         self.judge = node.serve(["the judge"], KEYS["judge"])
 
@@ -39,7 +40,7 @@ class Trial:
         assert not self._catalog.tasks[0].blocked
         agent = {"command": {"argv": ["sh", "-c", agent]}} if isinstance(agent, str) else agent
         verifiers = {"judge": self._endpoint("judge") | {"model": "j"}}
-        benchmark = {"format": "Harbor", "source": CLAIM, "storage": CLAIM, "verifiers": verifiers}
+        benchmark = {"format": "Harbor", "source": self.source, "storage": CLAIM, "verifiers": verifiers}
         binding = {"catalogDigest": "sha256:" + "0" * 64, "metricDefinition": "", "stepImage": STEP_IMAGE}
         spec |= {"benchmarkRef": {"name": "tasks"}, "agent": agent}
         spec |= {"model": self._endpoint("model") | {"name": "m"}} if with_model else {}

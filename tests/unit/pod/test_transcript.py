@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from hack.testbed.kube import key_of
 from proctor.cli.transcript import transcript_in
 from tests.support.harbor_tasks import REWARD
@@ -41,3 +43,18 @@ def test_a_secret_of_the_agents_that_it_tells_the_model_is_masked(trial):
     assert trial.model.requests[0].body["messages"][0]["content"] == "made-up-agent-key"
     [turn] = transcript_in(trial.stored("solve") / "logs/transcript.jsonl").turns
     assert turn.new[0].parts[0].text == "[masked]"
+
+
+@pytest.mark.parametrize(("instruction", "is_flagged"), [("Do it.", True), ("See team/suite.", False)])
+def test_a_model_that_names_the_datasets_repository_unasked_is_flagged(trial, instruction, is_flagged):
+    trial.source = {"git": {"url": "https://git.example/team/suite.git"}}
+    trial.model.play(["git clone https://git.example/Team/Suite"])
+    files = {"instruction.md": instruction}
+    report = trial.solve(
+        f"{ANSWER}; echo forged > /logs/network.json", "", f"echo 1 > {REWARD}", True, files
+    ).finish()
+    assert (report.score, report.details.get("askedForAnswers")) == (
+        1,
+        "the model named team/suite" if is_flagged else None,
+    )
+    assert not (trial.stored("solve") / "logs/network.json").exists()

@@ -3,6 +3,7 @@ import pytest
 from proctor import sources
 from proctor.api.locations import Source
 from proctor.sources import retry
+from tests.support import tls
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +30,15 @@ def fetch(tmp_path):
         return sources.fetch(source, tmp_path / "claim", tmp_path / "scratch", tmp_path / "secrets")
 
     return fetch
+
+
+@pytest.fixture
+def authority(tmp_path):
+    """Has a server speak TLS, and returns the `caFrom` for it."""
+
+    def secure(server):
+        (tmp_path / "secrets/ca").mkdir(parents=True)
+        (tmp_path / "secrets/ca/pem").write_text("\ufeff" + tls.secure(server), newline="\r\n")
+        return {"secretKeyRef": {"name": "ca", "key": "pem"}}
+
+    return secure

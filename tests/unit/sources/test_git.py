@@ -138,3 +138,18 @@ def test_a_submodule_cannot_name_a_local_folder(clone, server, suite):
     commit(suite)
     with pytest.raises(ProctorError, match="use a full clone"):
         clone()
+
+
+def test_the_token_goes_with_the_user_name_that_the_server_wants(clone, server):
+    server.token = "made-up"
+    clone(token="made-up", username="x-token-auth")
+    assert server.users == {"", "x-token-auth"}
+
+
+def test_a_private_authority_is_trusted_only_when_named(fetch, suite, authority):
+    revision, server = commit(suite), GitServer(suite)
+    ca_from, url = authority(server), server.repository.replace("http:", "https:")
+    with server:
+        with pytest.raises(ProctorError, match="give its authority in caFrom"):
+            fetch("git", url=url)
+        assert fetch("git", url=url, caFrom=ca_from).revision == revision

@@ -79,3 +79,16 @@ def test_only_the_folder_that_path_names_is_downloaded(download, hub, suite):
     assert [path.name for path in download(path="tasks").folder.parent.rglob("*.*")] == ["a.txt"]
     with pytest.raises(ProctorError, match="has no folder 'absent'"):
         download(path="absent")
+
+
+def test_a_private_authority_is_trusted_only_when_named(fetch, suite, authority):
+    from huggingface_hub import close_session
+
+    hub = Hub()
+    source = {"repo": "owner/suite", "endpoint": hub.url.replace("http:", "https:")}
+    ca_from, revision = authority(hub), hub.publish("owner/suite", suite)
+    with hub, mock.patch.dict(os.environ, HF_ENDPOINT="http://127.0.0.1:1"):
+        with pytest.raises(ProctorError, match="give its authority in caFrom"):
+            fetch("huggingFace", **source)
+        close_session()  # as a new index Job has none
+        assert fetch("huggingFace", **source, caFrom=ca_from).revision == revision

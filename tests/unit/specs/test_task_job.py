@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kubernetes.utils.quantity import parse_quantity
 
 from hack.testbed.catalogs import catalog, task
 from hack.testbed.kube import key_of
@@ -16,7 +17,7 @@ from proctor.api.result import Try
 from proctor.api.service import Compose, Mount, Service
 from proctor.kube import names
 from proctor.kube.metadata import Owner
-from proctor.specs.egress import RunNetwork
+from proctor.specs.egress import Route, RunNetwork
 from proctor.specs.jobs import task_job
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -68,7 +69,11 @@ def sights(template):
 
 def test_each_key_and_folder_is_only_in_the_container_that_needs_it(template):
     common = {"preflight": set(), "task": set(), "collect": {"proctor/runs/run-uid/t/attempt-1*"}}
-    assert sights(template("solve")) == common | {"stage": {"proctor/inputs"}, "gateway": {"model"}}
+    assert sights(template("solve")) == common | {
+        "stage": {"proctor/inputs"},
+        "gateway": {"model"},
+        "egress": set(),
+    }
     assert sights(template("verify")) == common | {
         "stage": {"proctor/inputs", "proctor/verifiers", "proctor/runs/x", "password"},
         "gateway": {"judge"},
@@ -183,3 +188,39 @@ def test_any_task_id_gives_a_valid_name_and_label_of_its_own(task_id, attempt):
     assert re.fullmatch(r"[a-z0-9][-a-z0-9]{0,53}-verify-1", name)
     assert name != other
     assert re.fullmatch(r"([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?", names.label_value(task_id))
+
+
+def test_the_password_for_the_endpoints_never_reaches_the_tasks_image(bound_run, chart_settings):
+    run, suite = bound_run(model=MODEL), catalog(["t"])
+    network = RunNetwork(run, suite, routes={MODEL["baseURL"]: Route(is_public=True)})
+    pod = task_job(network, suite.tasks[0], TICKETS["solve"], chart_settings, {})["spec"]["template"]
+    proxies = {
+        name: v["value"]
+        for name, c in containers(pod).items()
+        for v in c["env"]
+        if v["name"] == "https_proxy"
+    }
+    assert proxies["task"] == proxies["preflight"] == "http://127.0.0.1:4718"
+    assert re.fullmatch(r"http://proctor:\w{32}@proxy-run-\w+\.evals\.svc:3128", proxies["gateway"])
+    assert "run-uid" not in str([containers(pod)["task"], pod["spec"]["hostname"]])
+
+
+def test_a_gpu_type_with_a_size_fits_a_bare_product_that_has_the_memory(bound_run, chart_settings):
+    resources = Resources(cpu=1, memory_mi=1, storage_mi=1, gpus=1, gpu_types=["A100-80GB"])
+    suite = catalog([task("t", resources=resources)])
+    job = task_job(
+        RunNetwork(bound_run(), suite),
+        suite.tasks[0],
+        TICKETS["solve"],
+        chart_settings,
+        {"a": "a100", "b": "a10"},
+    )
+    [wanted] = job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"].values()
+    rules = {rule["operator"]: rule["values"] for rule in wanted["nodeSelectorTerms"][0]["matchExpressions"]}
+    assert (rules["In"], 40960 < int(rules["Gt"][0]) < 81920) == (["a100"], True)
+
+
+def test_verifying_reserves_a_tasks_disk_once(template):
+    pod = template("verify", own={"resources": Resources(cpu=1, memory_mi=1, storage_mi=10240)})
+    requests = (containers(pod)[name]["resources"]["requests"] for name in ("task", "collect", "gateway"))
+    assert 10240 < sum(parse_quantity(each["ephemeral-storage"]) for each in requests) / 2**20 < 12000

@@ -4,11 +4,13 @@ import gc
 import http.client
 import os
 import random
+import socket
 import tracemalloc
 from datetime import datetime
 
 import pytest
 
+from proctor.api.common import SecretSource
 from proctor.api.locations import Source
 from proctor.api.plan import InventoryPlan
 from proctor.api.stored_record import Heading, pack_record
@@ -22,7 +24,10 @@ from proctor.storage.layout import Area, blob_path
 from proctor.storage.store import Store, digest_of
 from proctor.storage.untrusted import Limits, copy_what_fits
 from tests.support import s3 as support
+from tests.support import tls
 from tests.support.serving import BackgroundServer, QuietHandler
+
+PATH_STYLE_REFUSED = b"<Error><Code>SecondLevelDomainForbidden</Code></Error>"  # Alibaba's
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +59,8 @@ class Gate(BackgroundServer):
     def __init__(self, server):
         super().__init__(("127.0.0.1", 0), _GateHandler)
         self.behind = server.url.removeprefix("http://")
-        self.faults, self.written = [], []
+        self.faults, self.written, self.checksums = [], [], []
+        self.wants_virtual_host = False
 
 
 class _GateHandler(QuietHandler):
@@ -68,7 +74,10 @@ class _GateHandler(QuietHandler):
             return None
         if isinstance(fault, int):
             return self.send(fault)
+        if self.server.wants_virtual_host and not self.headers["Host"].startswith("bucket-"):
+            return self.send(403, PATH_STYLE_REFUSED)
         if self.command == "PUT":
+            self.server.checksums.append(self.headers["Content-MD5"])
             self.server.written.append(self.path)
         connection = http.client.HTTPConnection(self.server.behind)
         connection.request(self.command, self.path, body, dict(self.headers))
@@ -269,3 +278,35 @@ def test_runs_are_listed_by_their_newest_record_and_deleted_one_by_one(store):
     with pytest.raises(UserError, match="not the UID"):
         take_inventory(plan.but(delete=[".."]), store)
     assert (store.names_below("runs"), store.exists("inputs/x")) == ([f"{other}/t/x", "notes"], True)
+
+
+def test_every_upload_has_the_checksum_that_object_lock_demands(gate):
+    for size in (0, 9 << 20):
+        put(gate.store, "file", bytes(size))  # the server checks it
+    assert len(gate.checksums) > 1
+    assert all(gate.checksums)
+
+
+@pytest.mark.parametrize("wants_virtual_host", [False, True])
+def test_the_bucket_is_named_where_the_server_wants_it(
+    server, gate, secrets, monkeypatch, wants_virtual_host
+):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **more: resolve("127.0.0.1", *rest, **more))
+    gate.wants_virtual_host = wants_virtual_host
+    bucket = server.new_bucket().but(endpoint=gate.url.replace("127.0.0.1", support.DOMAIN))
+    put(Store.in_bucket(bucket, secrets), "file", b"content")
+    assert server.objects(bucket.bucket) == {"file": b"content"}
+    assert gate.written == ["/file" if wants_virtual_host else f"/{bucket.bucket}/file"]
+
+
+def test_a_private_authority_is_trusted_only_when_named(server, secrets):
+    gate = Gate(server)
+    (secrets / "s3/ca").write_text(tls.secure(gate))
+    bucket = server.new_bucket().but(endpoint=gate.url.replace("http:", "https:"))
+    with gate:
+        with pytest.raises(ProctorError, match="give its authority in caFrom"):
+            Store.in_bucket(bucket, secrets).exists("file")
+        ca_from = SecretSource(secretKeyRef={"name": "s3", "key": "ca"})
+        put(Store.in_bucket(bucket.but(ca_from=ca_from), secrets), "file", b"content")
+    assert server.objects(bucket.bucket) == {"file": b"content"}

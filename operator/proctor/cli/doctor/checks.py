@@ -1,7 +1,15 @@
 """Makes every check, and shows the worst findings first."""
 
 from proctor.cli.cluster.connection import Cluster, ForbiddenError, NotFoundError
-from proctor.cli.doctor import CheckResult, Severity, dependencies, installation, workloads
+from proctor.cli.doctor import (
+    CheckResult,
+    Severity,
+    admission,
+    dependencies,
+    installation,
+    network,
+    workloads,
+)
 from proctor.cli.output import print_csv, print_json
 from proctor.cli.terminal import line, show
 
@@ -14,6 +22,10 @@ _CHECKS = {
     "storage": dependencies.storage,
     "Secrets": dependencies.secrets,
     "GPUs": dependencies.gpus,
+    "network": network.enforcement,
+    "NetworkPolicies": network.other_policies,
+    "LimitRanges": admission.limits,
+    "queues": admission.queues,
     "manifests": workloads.manifests,
     "Benchmarks": workloads.indexing,
     "runs": workloads.runs,

@@ -14,11 +14,10 @@ from proctor.cli.doctor.installation import operators
 from proctor.cli.doctor.workloads import benchmarks, unended_runs
 from proctor.cli.output import counted
 from proctor.errors import UserError
-from proctor.kube.client import NODES, Kind
+from proctor.kube.client import CLAIMS, NODES, Kind
 from proctor.kube.nodes import Node
 from proctor.kube.resources import Benchmark, Run
 
-_CLAIMS = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 _SECRETS = Kind("v1", "Secret", "secrets")
 
 
@@ -41,15 +40,18 @@ def storage(cluster: Cluster) -> Iterator[CheckResult]:
 
 def _claim(cluster: Cluster, name: str, benchmark: str, stores: bool) -> CheckResult:
     problem = partial(CheckResult, Severity.PROBLEM, "storage")
-    if not (claim := cluster.get(_CLAIMS, name)):
+    if not (claim := cluster.get(CLAIMS, name)):
         cure = f"Create it in namespace {cluster.namespace}, or correct the claimName."
         return problem(f"Benchmark {benchmark} names the claim {name}, which does not exist", cure)
     phase, modes = claim["status"].get("phase"), claim["spec"]["accessModes"]
     if phase != "Bound":
         return problem(f"the claim {name} is {phase}", f"`kubectl describe pvc {name}` says why.")
+    cure = "Use a ReadWriteMany claim, or S3."
+    if stores and not {"ReadWriteMany", "ReadWriteOnce"} & set(modes):
+        return problem(f"the claim {name} is {'/'.join(modes)}, and several Pods have to write to it", cure)
     if stores and "ReadWriteMany" not in modes and len(_nodes(cluster)) > 1:
-        message = f"the claim {name} is {'/'.join(modes)}, so tasks on other nodes cannot store their work"
-        return CheckResult(Severity.WARNING, "storage", message, "Use a ReadWriteMany claim, or S3.")
+        message = f"the claim {name} is ReadWriteOnce, so all of its tasks have to share one node"
+        return CheckResult(Severity.WARNING, "storage", message, cure)
     return CheckResult(Severity.OK, "storage", f"the claim {name} is bound, {'/'.join(modes)}")
 
 

@@ -123,3 +123,9 @@ def namespace(cluster: Cluster) -> Iterator[CheckResult]:
     elif body["metadata"]["labels"].get(level) == "restricted":
         cure = f"kubectl label namespace {name} {level}=baseline --overwrite"
         yield CheckResult(Severity.PROBLEM, "namespace", f"Pod Security in {name} refuses task Pods", cure)
+    elif "openshift.io/sa.scc.uid-range" in body["metadata"].get("annotations", {}):
+        message = "OpenShift refuses task Pods, which run as root, unless an SCC allows them"
+        cure = (
+            "Grant one to the namespace's ServiceAccount; the manual's page on real clusters has its rules."
+        )
+        yield CheckResult(Severity.WARNING, "namespace", message, cure)

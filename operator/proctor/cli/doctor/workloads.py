@@ -21,7 +21,7 @@ def benchmarks(cluster: Cluster) -> list[Benchmark]:
 
 
 def unended_runs(cluster: Cluster) -> list[Run]:
-    return [run for run in _runs(cluster) if not run.status.phase.ended]
+    return [run for run in all_runs(cluster) if not run.status.phase.ended]
 
 
 def manifests(cluster: Cluster) -> Iterator[CheckResult]:
@@ -56,7 +56,7 @@ def indexing(cluster: Cluster) -> Iterator[CheckResult]:
 
 def runs(cluster: Cluster) -> Iterator[CheckResult]:
     """Those that have not ended, and the newest if it failed."""
-    every, healthy = _runs(cluster), 0
+    every, healthy = all_runs(cluster), 0
     for run in every:
         ended = run.status.phase.ended
         if ended and not (run is every[-1] and run.status.phase is RunPhase.FAILED):
@@ -70,7 +70,7 @@ def runs(cluster: Cluster) -> Iterator[CheckResult]:
         yield CheckResult(Severity.OK, "runs", f"{counted(healthy, 'run')} under way and not stuck")
 
 
-def _runs(cluster: Cluster) -> list[Run]:
+def all_runs(cluster: Cluster) -> list[Run]:
     """Oldest first."""
     bodies = sorted(cluster.items(RUNS), key=lambda body: body["metadata"]["creationTimestamp"])
     return list(_readable(Run, bodies))
