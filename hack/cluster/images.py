@@ -92,6 +92,27 @@ def load(name: str, image_id: str) -> None:
             target.run(*_CTR, "images", "import", _archive(Path(scratch), index, missing))
 
 
+def unload(name: str) -> None:
+    """Frees the node's copy and the exported one. buildah keeps its layers, so loading again is quick."""
+    node.running().run(*_CTR, "images", "remove", "--sync", *_names_of(name))
+    with locked(CACHE / "locks/oci-layout"):
+        others = _exported()
+        own = _digests(others.pop(builder.image_id(name)))
+        own -= {digest for other in others.values() for digest in _digests(other)}
+        (_LAYOUT / "index.json").write_text(
+            json.dumps({"schemaVersion": 2, "manifests": list(others.values())})
+        )
+        for digest in own:
+            (_LAYOUT / _blob(digest)).unlink()
+
+
+def _names_of(name: str) -> list[str]:
+    """The runtime also knows an image by its id, and keeps the layers for as long as any name is left."""
+    rows = [line.split() for line in node.running().run(*_CTR, "images", "list").splitlines()[1:]]
+    digests = {row[2] for row in rows if row[0] == builder.full_name(name)}
+    return [row[0] for row in rows if row[2] in digests]
+
+
 def export(image_id: str) -> dict[str, Any]:
     """Put the image's blobs in the cache, where each is kept once, and return its manifest's descriptor."""
     with locked(CACHE / "locks/oci-layout"):

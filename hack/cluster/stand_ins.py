@@ -1,6 +1,7 @@
 """Base images made from Debian and conda-forge packages, so that no registry is needed."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from hack.cluster import builder, tools
@@ -12,8 +13,8 @@ PYTHON = "python:3.12-slim"
 BUSYBOX = "busybox:stable"
 
 _DOCKERFILES = Path(__file__).with_name("dockerfiles")
-_CPYTHON = ["python=3.12.15"]
-_CPYTHON_PARTS = ["bin/python3.12", "include/python3.12", "lib/python3.12", "lib/*.so*", "lib/ossl-modules"]
+_CPYTHON = {"3.12": "python=3.12.15", "3.10": "python=3.10.22", "3.9": "python=3.9.23"}
+_CPYTHON_PARTS = ["bin/python{}", "include/python{}", "lib/python{}", "lib/*.so*", "lib/ossl-modules"]
 _NEVER_NEEDED = ["__pycache__", "test", "idlelib", "lib2to3", "turtledemo", "libpython*", "libtk*", "libtcl*"]
 _NEVER_NEEDED += ["*tkinter*", "libtinfo.*", "libncurses.*", "libicu*"]
 _DEBIAN = [
@@ -31,10 +32,11 @@ _DEBIAN = [
 ]
 
 
-def build_python() -> str:
+def build_python(version: str = "3.12") -> str:
     """Debian with apt, and CPython with pip under /usr/local as in the official image."""
-    recipe = (_DEBIAN, _CPYTHON, _CPYTHON_PARTS, _NEVER_NEEDED)
-    return _build_once(PYTHON, cached_folder("python-context", recipe, _fill_python_context), "python")
+    recipe = (_DEBIAN, _CPYTHON[version], _CPYTHON_PARTS, _NEVER_NEEDED)
+    context = cached_folder("python-context", recipe, partial(_fill_python_context, version))
+    return _build_once(f"python:{version}-slim", context, "python")
 
 
 def build_busybox() -> str:
@@ -57,13 +59,13 @@ def _build_once(name: str, context: Path, stem: str) -> str:
     return image_id
 
 
-def _fill_python_context(context: Path) -> None:
+def _fill_python_context(version: str, context: Path) -> None:
     with step("Fetching Debian and CPython"):
         run("unshare", "--mount", "mmdebstrap", *_DEBIAN, context / "debian.tar")
         installed = context / "conda"
-        tools.install_conda_packages(_CPYTHON, installed, runs_at=Path("/usr/local"))
+        tools.install_conda_packages([_CPYTHON[version]], installed, runs_at=Path("/usr/local"))
         for pattern in _CPYTHON_PARTS:
-            for part in list(installed.glob(pattern)):
+            for part in list(installed.glob(pattern.format(version))):
                 target = context / "python" / part.relative_to(installed)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 part.rename(target)

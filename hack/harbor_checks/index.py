@@ -9,7 +9,6 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from hack.check_baselines import get, own_namespace
 from hack.harbor_checks import site
 from proctor.api.packed_catalog import PackedCatalog
 
@@ -20,10 +19,10 @@ def main() -> None:
     parser.add_argument("--ignore-network-modes", action="store_true")
     arguments = parser.parse_args()
     spec = {"images": {"repository": "localhost/tasks"}, "ignoreNetworkModes": arguments.ignore_network_modes}
-    with own_namespace() as namespace:
+    with site.own_namespace() as namespace:
         site.add_benchmark(namespace, arguments.dataset, spec)
         shards = [
-            item["binaryData"] for item in get(namespace, "configmaps")["items"] if "binaryData" in item
+            item["binaryData"] for item in site.get(namespace, "configmaps")["items"] if "binaryData" in item
         ]
     data = b"".join(base64.b64decode(part) for shard in shards for part in shard.values())
     tasks = PackedCatalog(data).unpack().tasks

@@ -13,7 +13,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hack.check_baselines import own_namespace
 from hack.cluster import builder, images, tools
 from hack.cluster.cache import cached_folder
 from hack.cluster.shell import run, step
@@ -73,7 +72,7 @@ def _build(dataset: Path, is_offline: bool) -> None:
 
 def _proctors_rewards(dataset: Path, values: dict[str, str]) -> Rewards:
     rewards: Rewards = {}
-    with own_namespace() as namespace:
+    with site.own_namespace() as namespace:
         given = [{"name": name, "value": value} for name, value in values.items()]
         site.add_benchmark(
             namespace, dataset, {"images": {"repository": images.TASK_REPOSITORY}, "templateValues": given}

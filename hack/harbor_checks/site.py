@@ -1,11 +1,15 @@
 """What the checks share: a Benchmark on a copy of a folder, and runs of it."""
 
+import json
+import shutil
 import time
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hack.check_baselines import apply, get
+from hack.cluster import data
 from hack.cluster.paths import DATA
 from hack.cluster.shell import ClusterError, run
 from proctor.api import labels
@@ -13,6 +17,29 @@ from proctor.api.base import API_VERSION
 
 Json = dict[str, Any]
 NAME = "dataset"
+
+
+@contextmanager
+def own_namespace() -> Iterator[str]:
+    """With the claim `data`, and a folder of the same name on it."""
+    namespace = f"check-{uuid.uuid4().hex[:8]}"
+    volume, claim = data.claim_manifests(namespace)
+    run("kubectl", "create", "namespace", namespace)
+    try:
+        apply(namespace, volume, claim)
+        yield namespace
+    finally:
+        run("kubectl", "delete", f"namespace/{namespace}", f"pv/{volume['metadata']['name']}", "--wait=false")
+        shutil.rmtree(DATA / namespace, ignore_errors=True)
+
+
+def apply(namespace: str, *objects: dict[str, Any]) -> None:
+    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    run("kubectl", "apply", f"--namespace={namespace}", "--filename=-", stdin=listing)
+
+
+def get(namespace: str, what: str) -> Any:
+    return json.loads(run("kubectl", "get", f"--namespace={namespace}", what, "--output=json"))
 
 
 def volume(namespace: str, folder: str) -> Json:

@@ -40,6 +40,7 @@ def check(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Coll
     _check_agent(spec, catalog, tasks)
     _check_secrets(spec, benchmark)
     _check_files(spec, benchmark)
+    _check_submissions(spec, benchmark)
     _check_judge(spec, benchmark, catalog, tasks)
 
 
@@ -66,7 +67,7 @@ def _check_tasks(tasks: Collection[Task]) -> None:
 
 def _check_agent(spec: RunSpec, catalog: Catalog, tasks: Collection[Task]) -> None:
     kind, adapter = spec.agent.kind, agents.adapter(spec.agent)
-    if adapter.solves and kind not in catalog.agents:
+    if not (adapter.fits_any_format or kind in catalog.agents):
         kinds = ", ".join(catalog.agents)
         message = f"spec.agent.{kind} does not fit {catalog.format} tasks; use one of {kinds}"
         raise ProctorError(Reason.AGENT_UNFIT, message)
@@ -98,6 +99,18 @@ def _check_files(spec: RunSpec, benchmark: BenchmarkSpec) -> None:
         if theirs and (own.holds(theirs) or theirs.holds(own)):
             message = "the agent's files overlap the Benchmark's source or storage, which have the answers"
             raise ProctorError(Reason.INVALID_SPEC, f"{message}; give them a folder of their own")
+
+
+def _check_submissions(spec: RunSpec, benchmark: BenchmarkSpec) -> None:
+    """They may lie within the tasks' source, as Frontier-Engineering's archive does."""
+    if not (source := spec.agent.submissions):
+        return
+    if len(spec.tasks.to_json().encode()) > MAX_AGENT_BYTES:
+        message = f"with agent.submissions, spec.tasks may take {MAX_AGENT_BYTES >> 10} KiB; use patterns"
+        raise ProctorError(Reason.INVALID_SPEC, message)
+    if source in benchmark.sources.values():
+        message = "spec.agent.submissions is the Benchmark's own source; name the folder that has the work"
+        raise ProctorError(Reason.INVALID_SPEC, message)
 
 
 def _check_judge(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Collection[Task]) -> None:

@@ -105,6 +105,7 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended", _PROGRESS
     FINAL = "Final", _PROGRESS
     CANCELLED = "Cancelled", _PROGRESS
+    FETCHING = "Fetching", _PROGRESS
     STORING = "Storing", _PROGRESS
     STORED = "Stored", _PROGRESS
     STEP_DONE = "StepDone", _PROGRESS
@@ -150,6 +151,8 @@ class Reason(StrEnum):
     CATALOG_MISSING = "CatalogMissing", _UNBOUND, (
         "The catalog's ConfigMap was deleted. Index the same sources again.")
     JUDGE_MISSING = "JudgeMissing", _UNBOUND, "Set `verifiers.judge` on the Benchmark."
+    SUBMISSIONS_UNFIT = "SubmissionsUnfit", _UNBOUND, (
+        "Mend the folders of `agent.submissions`. The run reads them again after a pause.")
     UNKNOWN_POLICY = "UnknownPolicy", _UNBOUND, (
         "Install a release of Proctor that has the scoring policy to which the run is bound.")
     EARLIER_RUN_MISSING = "EarlierRunMissing", _UNBOUND, (
@@ -229,6 +232,8 @@ class Reason(StrEnum):
     DISK_LIMIT_EXCEEDED = "DiskLimitExceeded", _OWN_DOING, _UNREADABLE
     SUBMISSION_TOO_LARGE = "SubmissionTooLarge", _OWN_DOING, _UNREADABLE
     NO_PROGRAM = "NoProgram", _OWN_DOING, _UNREADABLE
+    NO_SUBMISSION = "NoSubmission", replace(_NO_SCORE, redo=Redo.STAGE), (
+        "`agent.submissions` has no work for this attempt. Add it, or accept that it has none.")
     NO_REWARD = "NoReward", _NO_SCORE, _NO_VERDICT
     INVALID_REWARD = "InvalidReward", _NO_SCORE, _NO_VERDICT
     INVALID_SCORE = "InvalidScore", _NO_SCORE, _NO_VERDICT
@@ -251,6 +256,8 @@ class Reason(StrEnum):
         "The gateway went down under a request, and no later one was answered.")
     PROXY_LOST = "ProxyLost", _DISTURBED, (
         "The run's proxy, or the Pod's way to it, was away when the task needed the network.")
+    CPU_STARVED = "CpuStarved", _DISTURBED, (
+        "An evaluation failed after long waits for a CPU. Give each task a whole core, on a quieter node.")
     CONTAINER_KILLED = "ContainerKilled", _DISTURBED, (
         "The task's whole container was ended, by a signal or for lack of memory.")
     UNDECLARED_LIMIT = "UndeclaredLimit", _DISTURBED, (

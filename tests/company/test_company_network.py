@@ -22,7 +22,8 @@ LOGIN = "team:made-up$(password)"
 AGENT = """\
 import json, os, urllib.request as web
 question = json.dumps({"messages": [{"role": "user", "content": "?"}]}).encode()
-print(json.load(web.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", question))["choices"][0]["message"]["content"])
+answer = json.load(web.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", question))
+print(answer["choices"][0]["message"]["content"])
 print(os.environ)
 try:
     print("status", web.urlopen("https://git.corp.test/suite.git/HEAD").status)

@@ -45,7 +45,7 @@ def test_a_full_v1_run_is_placed_correctly_with_no_configuration(site, add_nodes
     for pod in site.kubelet.pods():
         main, spec = pod.container("task"), pod.body["spec"]
         tolerated = {toleration.get("key") for toleration in spec["tolerations"]}
-        hidden = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "none"} in main.get("env", [])
+        hidden = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in main.get("env", [])
         assert (
             pod.body["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
         )

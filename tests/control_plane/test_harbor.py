@@ -53,7 +53,8 @@ def test_a_task_with_no_network_reaches_only_its_model(site):
     site.run(model=MODEL, network={"allow": [{"cidr": "203.0.113.0/24"}]})
     site.await_end("run")
     by_zone = {
-        p["spec"]["podSelector"]["matchLabels"][labels.STAGE]: str(p) for p in site.items(NETWORK_POLICIES)
+        p["spec"]["podSelector"]["matchLabels"].get(labels.STAGE): str(p)
+        for p in site.items(NETWORK_POLICIES)
     }
     for pod in site.kubelet.pods("solve"):
         policy = by_zone[pod.body["metadata"]["labels"][labels.STAGE]]

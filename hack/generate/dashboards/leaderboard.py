@@ -43,7 +43,7 @@ def dashboard() -> Dashboard:
         rows(
             "Runs by $metric",
             marked(_SCORES, "$metric"),
-            ["run", "run_namespace", "model", "series", *WARNINGS],
+            ["run", "run_namespace", "model", "series", *WARNINGS, "coverage"],
             "value",
         )
         .description(f"{MEANING} For averageRank, lower is better.")

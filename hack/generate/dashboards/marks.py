@@ -11,7 +11,7 @@ _MARKS = {
     "standing": ('proctor_run_metric_official{metric=~"METRIC"} == 0', "REFERENCE", "official"),
 }
 WARNINGS = {label: word for label, (_, word, _) in _MARKS.items()}
-LEGEND = ", ".join("{{" + label + "}}" for label in _MARKS)
+LEGEND = ", ".join("{{" + label + "}}" for label in _MARKS) + " {{coverage}}"
 MEANING = (
     "PARTIAL: some tasks lack a result. SUBSET: some of the suite's tasks are left out. "
     "CHANGED: limits, judge or other settings are not the official ones. "
@@ -26,9 +26,15 @@ def marked(scores: str, metric: str | None = "score") -> str:
     for label, (flagged, warning, usual) in _MARKS.items():
         on, known = (by, "proctor_run_metric") if label == "standing" else (RUN, "proctor_run_info")
         flagged = flagged.replace("METRIC", metric or ".+")
-        joins.append(
-            f"* on ({on}) group_left ({label}) (\n"
-            f'  label_replace(group by ({on}) ({flagged}), "{label}", "{warning}", "", "")\n'
-            f'  or on ({on}) label_replace(group by ({on}) ({known}), "{label}", "{usual}", "", "")\n)'
+        # Frontier-Engineering calls eight iterations on two tasks official, so the word alone would mislead.
+        changed = [(f"{known} and on ({RUN}) proctor_run_departures", "see departures")] * (
+            label == "standing"
         )
+        cases = (
+            f'label_replace(group by ({on}) ({runs}), "{label}", "{word}", "", "")'
+            for runs, word in ((flagged, warning), *changed, (known, usual))
+        )
+        joins.append(f"* on ({on}) group_left ({label}) (\n  " + f"\n  or on ({on}) ".join(cases) + "\n)")
+    known = f'proctor_run_metric_official{{metric=~"{metric or ".+"}"}}'
+    joins.append(f"* on ({by}) group_left (coverage) topk by ({by}) (1, group by ({by}, coverage) ({known}))")
     return "\n".join([f"({scores})", *joins])

@@ -90,7 +90,7 @@ def dashboard() -> Dashboard:
         number("Elapsed", elapsed, "s").span(3),
         number("GPU-hours", f"{_of_run('run_gpu_seconds_total')} / 3600").span(3),
         *_health(),
-        rows("Metrics", metrics, ["metric", *WARNINGS], "value", hidden=_IDENTITY)
+        rows("Metrics", metrics, ["metric", *WARNINGS, "coverage"], "value", hidden=_IDENTITY)
         .description(MEANING)
         .span(12)
         .height(8),

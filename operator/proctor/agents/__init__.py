@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from proctor.api.catalog import Task
     from proctor.api.formats import Format
     from proctor.api.plan import Phase, Plan
-    from proctor.api.report import Detail, Progress
+    from proctor.api.report import Detail, Disturbance, Progress
     from proctor.benchmarks.pod_interface import PodFolders, Setup
     from proctor.storage.store import Store
 
@@ -23,6 +23,7 @@ _ADAPTERS = {
     AgentKind.COMMAND: ("plain", "CommandAdapter"),
     AgentKind.BASELINE: ("plain", "BaselineAdapter"),
     AgentKind.REPLAY: ("plain", "ReplayAdapter"),
+    AgentKind.SUBMISSIONS: ("submissions", "SubmissionsAdapter"),
     AgentKind.HARBOR: ("harbor", "HarborAdapter"),
     AgentKind.OPEN_EVOLVE: ("open_evolve", "OpenEvolveAdapter"),
 }
@@ -31,7 +32,7 @@ _ADAPTERS = {
 class AgentAdapter:
     """What the operator and the steps ask about a run's agent. A kind overrides what applies to it."""
 
-    solves = True  # otherwise it has no solve Job, and so fits any format
+    fits_any_format = False  # otherwise the catalog has to name it
     calls_model = True
     reads_solution = False
     searches = False  # so it has a `progress`
@@ -61,6 +62,10 @@ class AgentAdapter:
     def describe(self, pod: PodFolders) -> dict[str, Detail]:
         """A few short facts for the TaskResult, from the untrusted logs of the agent that has ended."""
         return {}
+
+    def disturbance(self, pod: PodFolders) -> Disturbance | None:
+        """One that only those logs show."""
+        return None
 
 
 def adapter(agent: Agent) -> AgentAdapter:

@@ -75,4 +75,5 @@ class BaselineAdapter(AgentAdapter):
 
 
 class ReplayAdapter(AgentAdapter):
-    solves = calls_model = False
+    fits_any_format = True
+    calls_model = False

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from proctor.api.base import Documented, Json, ObjectName, Text, enforce, exactly_one_of, rule
 from proctor.api.common import Endpoint, Pricing, SecretSource
-from proctor.api.locations import Volume
+from proctor.api.locations import Source, Volume
 
 
 class Variable(Documented):
@@ -64,6 +64,9 @@ class CommandAgent(Documented):
     """Files for that folder, on top of the image's."""
     version: Version | None = None
     """What you call this version. It is on record beside the digests of the image and the files."""
+
+
+DEFAULT_MAX_TOKENS = 32_768  # OpenEvolve's, as in the runs behind Frontier-Engineering's podium
 
 
 class OpenEvolveAgent(Documented):
@@ -137,6 +140,7 @@ class AgentKind(StrEnum):
     OPEN_EVOLVE = "openEvolve"
     BASELINE = "baseline"
     REPLAY = "replay"
+    SUBMISSIONS = "submissions"
 
 
 class Agent(Documented):
@@ -154,6 +158,8 @@ class Agent(Documented):
     """Submits the task as shipped, or its reference solution: the check that a set-up is sound."""
     replay: RunReference | None = None
     """Grades another run's stored submissions again."""
+    submissions: Source | None = None
+    """Grades work that was made elsewhere. The source has a folder for each task, named after it."""
 
     @property
     def kind(self) -> AgentKind:

@@ -104,7 +104,7 @@ class S3(Documented):
 
 
 class Source(Documented):
-    """Where a benchmark's files are read from. Only the index Job reads them."""
+    """Where files are read from. One Job copies them into the storage, and no task Pod reads them here."""
 
     model_config = enforce(exactly_one_of("persistentVolumeClaim", "git", "huggingFace", "s3"))
 
@@ -116,6 +116,16 @@ class Source(Documented):
     """A Hugging Face dataset."""
     s3: S3 | None = None
     """A prefix in a bucket."""
+
+    def __str__(self) -> str:
+        volume, git, hub, s3 = self.persistent_volume_claim, self.git, self.hugging_face, self.s3
+        places = (
+            volume and f"the claim {volume.claim_name}/{volume.path}",
+            git and f"{git.url}/{git.path}",
+            hub and f"{hub.repo}/{hub.path}",
+            s3 and f"s3://{s3.bucket}/{s3.prefix}",
+        )
+        return str(next(filter(None, places))).rstrip("/")
 
 
 class Storage(Documented):

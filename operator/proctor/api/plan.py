@@ -95,6 +95,7 @@ class Plan(Model):
     password_from: SecretSource | None = None  # only if a phase is a verifier's
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
+    ready_made: str | None = None  # solve only: the folder with the run's copy of `agent.submissions`
     submission: Submission | None = None  # verify only
 
     @property

@@ -19,6 +19,7 @@ Detail = bool | int | float | str
 AGENT_VERSION = "agentVersion"
 SERVED_MODEL, SERVED_JUDGE = "servedModel", "servedJudge"
 UNREAD_IMAGE, RESTARTED_SERVICES = "imageConfigUnread", "restartedServices"
+BASELINE_SCORE = "baselineScore"
 NETWORK_ENFORCED = "networkEnforced"
 ASKED_FOR_ANSWERS = "askedForAnswers"
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from proctor.api.agent import Agent, LanguageModel, RunReference
+from proctor.api.agent import DEFAULT_MAX_TOKENS, Agent, LanguageModel, RunReference
 from proctor.api.base import Digest, Documented, ObjectName, Text, enforce, immutable, rule
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.common import Conditions, Departure, Judge
@@ -244,6 +244,17 @@ class Ancestor(Documented):
     """The tasks that a replay grades again, if it keeps the verdicts of the others."""
 
 
+class FetchedSubmissions(Documented):
+    """The run's copy of agent.submissions."""
+
+    folder: str
+    """Where it is, within the storage."""
+    revision: str | None = None
+    """The source's commit, if it has one."""
+    ignored: str | None = None
+    """Some of the source's folders that are named after no task."""
+
+
 class Binding(Documented):
     """What the run was fixed to when it started. Later edits of the Benchmark do not reach it."""
 
@@ -271,8 +282,16 @@ class Binding(Documented):
     """What else a Pod with that image needs."""
     lineage: list[Ancestor] = []
     """The runs that this one continues or replays, nearest first."""
+    submissions: FetchedSubmissions | None = None
+    """The work that the run grades, if that was made elsewhere."""
+    default_max_tokens: int = 4096
+    """OpenEvolve's max_tokens, unless the model has one. A run keeps the default that it began with."""
 
     def resolve(self, spec: RunSpec) -> RunSpec:
+        if spec.agent.open_evolve and (model := spec.model) and self.default_max_tokens != DEFAULT_MAX_TOKENS:
+            spec = spec.but(
+                model=model.but(parameters={"max_tokens": self.default_max_tokens} | model.parameters)
+            )
         return spec.but(tasks=self.tasks or spec.tasks, attempts=self.attempts or spec.attempts)
 
 
@@ -293,6 +312,8 @@ class RunStatus(Documented):
     """The benchmark's official metrics so far. One that cannot be given is absent."""
     metric_labels: dict[str, str] = {}
     """Each metric's standing (official, reference or unavailable), where the benchmark defines one."""
+    metric_coverage: dict[str, str] = {}
+    """For a metric that is out of a fixed number of tasks, how many of them the run has: 2 of 47 tasks."""
     metric_definition: str | None = None
     """The scoring policy."""
     categories: dict[str, float] = {}
@@ -356,6 +377,24 @@ class RunStatus(Documented):
     @property
     def is_own_suite(self) -> bool:
         return any(note.startswith(OWN_SUITE_NOTE) for note in self.notes)
+
+    def coverage(self, metric: str) -> str:
+        """Empty for the whole suite. A run of 0.1.0 knows only its scope."""
+        scope = self.scope
+        of_suite = f"{scope.selected} of {scope.total} tasks" if scope and scope.subset else ""
+        return self.metric_coverage.get(metric, of_suite)
+
+    def standing(self, metric: str) -> str:
+        """For a person. A benchmark may call a value official whatever the run's tasks and settings."""
+        if metric not in self.metrics:
+            return "unavailable"
+        words = ["final" if self.final else "not final" if self.phase.ended else "so far"]
+        if label := self.metric_labels.get(metric):
+            changes = sum(each.type != "Subset" for each in self.departures)
+            is_whole = not (changes or (self.scope and self.scope.subset))
+            words += [label] * (label != "official" or is_whole)
+            words += [self.coverage(metric), f"{changes} departure{'s' * (changes > 1)}" * bool(changes)]
+        return ", ".join(filter(None, words))
 
     def is_official(self, metric: str) -> bool:
         return self.metric_labels.get(metric, "official") == "official" and not self.is_own_suite

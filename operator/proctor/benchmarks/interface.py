@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from proctor.api.report import BASELINE_SCORE
+
 if TYPE_CHECKING:
     from proctor.api.benchmark import BenchmarkSpec
     from proctor.api.catalog import Catalog
@@ -38,6 +40,9 @@ class Indexer(Protocol):
         """Checks the sources, and copies what tasks need into the store."""
 
 
+BASELINE_DIFFERS = "Baseline"  # a departure: a task as shipped does not get its published score
+
+
 @dataclass(frozen=True, slots=True)
 class Graded:
     """As much of a TaskResult as aggregation needs."""
@@ -46,10 +51,18 @@ class Graded:
     score: float | None
     reason: str
     accepted: bool = False  # a continuation has taken it as it stands, with no score
+    baseline: float | None = None  # what the task as shipped scored in the same Pod
 
     @classmethod
     def of(cls, result: ResultSpec) -> Graded:
-        return cls(result.outcome, result.score, result.reason, result.reason in result.accepted)
+        baseline = result.details.get(BASELINE_SCORE)
+        return cls(
+            result.outcome,
+            result.score,
+            result.reason,
+            result.reason in result.accepted,
+            baseline if isinstance(baseline, int | float) else None,
+        )
 
 
 Results = Mapping[
@@ -68,6 +81,7 @@ class Scoreboard:
     metrics: dict[str, float]
     final: bool  # by the benchmark's rule. A disturbance can still stand in the way
     metric_labels: dict[str, str] = field(default_factory=dict)
+    metric_coverage: dict[str, str] = field(default_factory=dict)
     categories: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

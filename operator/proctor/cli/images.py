@@ -8,11 +8,12 @@ import tempfile
 from pathlib import Path
 
 from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
+from proctor.benchmarks.frontier_engineering.builds import environment_builds
 from proctor.benchmarks.harbor.builds import Build, builds_of
 from proctor.benchmarks.task_folder.discovery import find_task_folders
 from proctor.cli.engine import PROGRAMS, Engine, EngineError
 from proctor.cli.output import printable
-from proctor.errors import UserError
+from proctor.errors import ProctorError, UserError
 from proctor.storage.untrusted import LimitError
 
 _REPOSITORY = re.compile(r"([A-Za-z0-9][-.\w]*(:\d+)?/)?[a-z0-9][-._a-z0-9]*(/[a-z0-9][-._a-z0-9]*)*")
@@ -27,10 +28,18 @@ def build_images(
     if not dataset.is_dir():
         raise UserError(f"{dataset} is not a folder")
     dataset = dataset.resolve()  # the links above a dataset are the user's own, and not to be refused
-    builds, failures = _find_builds(dataset, repository)
+    try:
+        builds, failures = _find_builds(dataset, repository)
+        setting = f"  repository: {repository}"
+    except ProctorError:
+        if not (environments := environment_builds(dataset, repository)):
+            raise
+        builds, failures = list(environments.values()), []
+        listed = (f"    {name}: {each.names[0]}" for name, each in environments.items())
+        setting = "\n".join(["  byEnvironment:", *map(printable, listed)])
     replacements = _replacements(bases, builds)
     for number, each in enumerate(builds, 1):
-        name = os.path.relpath(each.folder, dataset)
+        name = each.folder.name if each.folder == dataset else os.path.relpath(each.folder, dataset)
         print(printable(f"[{number}/{len(builds)}] {name} as {each.names[0]}: "), end="", flush=True)
         try:
             built = _build(engine, each, replacements, force)
@@ -41,7 +50,7 @@ def build_images(
             failures.append(name)
     if failures:
         raise UserError(f"{len(failures)} failed: {', '.join(failures)}")
-    print(f"{len(builds)} image(s) are ready. Give the Benchmark images: {{repository: {repository}}}")
+    print(f"{len(builds)} image(s) are ready. Put this in the Benchmark's spec:\n\nimages:\n{setting}")
 
 
 def installed_engine(program: str | None) -> Engine:

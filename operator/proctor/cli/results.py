@@ -8,6 +8,7 @@ from rich.text import Text
 from proctor.api.report import SERVED_MODEL, Outcome, Usage, cost_of
 from proctor.api.result import ResultSpec
 from proctor.api.run import RunPhase, RunStatus
+from proctor.cli import medals
 from proctor.cli.output import counted, duration, money, number, print_csv, print_json, warn
 from proctor.cli.record import Problem, RunRecord, attempt_label, problems, why_not_final
 from proctor.cli.study.scores import RunScores
@@ -29,7 +30,9 @@ def show_results(record: RunRecord, output: str) -> None:
     if output == "table":
         show(_view(record))
     elif output == "csv":
-        print_csv(_COLUMNS, _rows(record))
+        standings = medals.facts(record)
+        rows = [row | standings.get(row["task"], {}) for row in _rows(record)]
+        print_csv([*_COLUMNS, *next(iter(standings.values()), ())], rows)
         warn_unless_final(record)
     else:
         status = record.run.status.model_dump(
@@ -39,6 +42,7 @@ def show_results(record: RunRecord, output: str) -> None:
         errors = {name: error.to_dict() for name, error in RunScores.of(record).errors.items()}
         print_json(
             {"run": record.name, **status, "errors": errors, "problems": found, "results": _rows(record)}
+            | ({"medals": standings} if (standings := medals.facts(record)) else {})
         )
 
 
@@ -76,6 +80,12 @@ def _view(record: RunRecord) -> list[Text]:
         lines += [Text(), *table(["CATEGORY", "SCORE"], rows, numeric=["SCORE"])]
     if record.tasks:
         lines += [Text(), *_attempts(record)]
+    if standings := medals.rows_in_words(record):
+        lines += [
+            *heading("Medals"),
+            *table(medals.HEADER, standings, numeric=medals.FIGURES),
+            line((medals.LEGEND, "dim")),
+        ]
     if status.departures:
         lines += heading("Departures from the official settings")
         lines += [line((f"  {item.type}: ", "yellow"), item.message) for item in status.departures]
@@ -131,7 +141,7 @@ def score_lines(status: RunStatus) -> list[Text]:
     names = metric_names(status)
     if not names:
         return [line(("No score yet." if not status.phase.ended else "No score.", "dim"))]
-    rows = [(name, (number(status.metrics.get(name)), "bold"), _standing(status, name)) for name in names]
+    rows = [(name, (number(status.metrics.get(name)), "bold"), status.standing(name)) for name in names]
     beside = [line((f"Attempts: {status.incident_summary}", "yellow"))] if status.incident_summary else []
     return [*table(["METRIC", "VALUE", "STANDING"], rows, numeric=["VALUE"]), *beside]
 
@@ -155,16 +165,10 @@ def errors_in_words(run: RunScores) -> Iterator[str]:
 
 
 def metric_names(status: RunStatus) -> list[str]:
-    """The score first. The API server sorts a status's keys."""
-    return sorted(status.metrics | status.metric_labels, key=lambda name: (name != "score", name))
-
-
-def _standing(status: RunStatus, metric: str) -> str:
-    if metric not in status.metrics:
-        return "unavailable"
-    words = ["final" if status.final else "not final" if status.phase.ended else "so far"]
-    words += [label] if (label := status.metric_labels.get(metric)) else []
-    return ", ".join(words)
+    """The foremost first. The API server sorts a status's keys."""
+    return sorted(
+        status.metrics | status.metric_labels, key=lambda name: (name != "score", name != "medalScore", name)
+    )
 
 
 def _attempts(record: RunRecord) -> list[Text]:

@@ -20,7 +20,9 @@ def show_score_table(scores: Path, task_set: str, podium: str | None, output: st
         print_json(board.metrics)
     else:
         for name, label in board.metric_labels.items():
-            print(f"{name:<18}{board.metrics.get(name, '-')!s:<25}{label}")
+            standing = label if label == "unavailable" else board.metric_coverage.get(name, "")
+            standing = f"{standing} reference".strip() if label == "reference" else standing
+            print(f"{name:<18}{board.metrics.get(name, '-')!s:<25}{standing}".rstrip())
         print(", ".join(f"{name} {count}" for name, count in board.counts.items()))
     no_podium = "No medals: give --podium 2026-04, or 2026-09 for upstream's evaluators since 2026-09-16."
     for note in board.notes if podium else [*board.notes, no_podium]:

@@ -63,6 +63,7 @@ EGRESS_RECORD = EGRESS_STATE / "record.json"
 SECRETS = Path("/secrets")  # <Secret name>/<key>
 STORAGE = Path("/storage")
 SOURCES = Path("/sources")
+CATALOG = SOURCES.with_name("catalog")  # in the fetch Job, with a folder for each of its ConfigMaps
 RECORD_PARTS = Path("/record")
 
 TERMINATION_LOG = Path("/dev/termination-log")

@@ -34,6 +34,10 @@ def shards(namespace: str, packed: PackedCatalog) -> list[Json]:
     ]
 
 
+def shard_names(packed: PackedCatalog) -> list[str]:
+    return [shard["metadata"]["name"] for shard in shards("", packed)]
+
+
 class Catalogs:
     def __init__(self, client: Client) -> None:
         self._client = client

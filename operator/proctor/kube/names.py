@@ -25,6 +25,10 @@ def probe_name(run: Owner, hold: Hold) -> str:
     return _name(f"{run.name[:40]}-probe", [run.uid, hold.job])
 
 
+def fetch_name(run: Owner) -> str:
+    return _name(f"{run.name[:40]}-fetch", [run.uid])
+
+
 def record_name(run: Owner, record: bytes) -> str:
     return _name(f"{run.name[:40]}-record", [run.uid, hashlib.sha256(record).hexdigest()])
 

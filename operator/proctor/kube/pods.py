@@ -18,7 +18,7 @@ _OVERDUE = timedelta(seconds=30)  # a Pod on a dead node stays Terminating for e
 _NEVER = "1970-01-01T00:00:00Z"  # the start of a container that the runtime could not start
 # Decisions go by these roles. A container that has none, such as one that a webhook adds, decides nothing.
 _SETUP = ("stage", "agent", "preflight")
-_MAIN = ("task", "index", "probe", "record", "proxy")
+_MAIN = ("task", "index", "fetch", "probe", "record", "proxy")
 
 
 @dataclass(frozen=True, slots=True)

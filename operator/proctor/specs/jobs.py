@@ -1,19 +1,22 @@
-"""Proctor's Jobs: solve and verify, which have one shape, the probe of a held run, and the index."""
+"""Proctor's Jobs: solve and verify, which have one shape, a held run's probe, and two that read sources."""
 
 from collections.abc import Mapping
 
 from proctor.api import labels
 from proctor.api.attempt import Attempt, Hold
 from proctor.api.base import Json, Model
+from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.catalog import Task
 from proctor.api.controls import PodSettings
+from proctor.api.fetch import FetchPlan
+from proctor.api.locations import Source
 from proctor.api.plan import ProbePlan
 from proctor.api.report import Stage
 from proctor.inside import paths
 from proctor.inside.launch import STORE_WAIT_SECONDS
 from proctor.kube import names
 from proctor.kube.metadata import Owner
-from proctor.kube.resources import Benchmark
+from proctor.kube.resources import Benchmark, Run
 from proctor.reasons import JUDGE_FAULTS
 from proctor.specs import effective_settings
 from proctor.specs.egress import RunNetwork
@@ -88,23 +91,52 @@ def probe_job(network: RunNetwork, hold: Hold, settings: OperatorSettings) -> Js
 def index_job(benchmark: Benchmark, settings: OperatorSettings) -> Json:
     spec, pod = benchmark.spec, PodBuilder(settings.step_image, settings.way_out)
     mounts = [
-        pod.scratch("tmp", "/tmp"),
         *pod.storage(spec.storage, [""], read_only=False),
         *pod.secrets("index", *spec.sources.values(), spec.storage, spec.verifiers.password_from),
     ]
-    for role, source in spec.sources.items():
+    pod_spec = _reading_sources(pod, "index", mounts, spec.sources, spec)
+    pod_spec |= pod_fields(spec.pod, settings.pull_secrets, settings.architecture)
+    name = names.index_job_name(benchmark)
+    return job_of(benchmark.owner, name, spec.pod, {labels.ROLE: "index"}, spec, pod_spec)
+
+
+def fetch_job(run: Run, catalog_shards: list[str], settings: OperatorSettings) -> Json:
+    """Copies `agent.submissions`, once for the run, so that no task Pod needs a way to the source."""
+    benchmark, source = run.binding.benchmark, run.spec.agent.submissions
+    assert source
+    plan = FetchPlan(
+        source=source,
+        tasks=run.spec.tasks,
+        attempts=run.spec.attempts,
+        storage=benchmark.storage,
+        folder=run_folder(run.owner.uid),
+    )
+    pod = PodBuilder(settings.step_image, settings.way_out)
+    mounts = [
+        *(pod.config_map(name, paths.CATALOG / f"{n:04}") for n, name in enumerate(catalog_shards)),
+        *pod.storage(plan.storage, [plan.folder], read_only=False),
+        *pod.secrets("fetch", source, plan.storage),
+    ]
+    pod_spec = cpu_placement(run, settings) | _reading_sources(
+        pod, "fetch", mounts, {"submissions": source}, benchmark
+    )
+    return job_of(run.owner, names.fetch_name(run.owner), run.pod, {labels.ROLE: "fetch"}, plan, pod_spec)
+
+
+def _reading_sources(
+    pod: PodBuilder, step: str, mounts: list[Json], sources: Mapping[str, Source], benchmark: BenchmarkSpec
+) -> Json:
+    mounts = [pod.scratch("tmp", "/tmp"), *mounts]
+    for role, source in sources.items():
         if claim := source.persistent_volume_claim:
             # The whole volume, since the links of a Hugging Face cache lead out of its snapshot folder.
             mounts.append(pod.claim(claim.claim_name, paths.SOURCES / role, read_only=True))
-    requests, limits = (amounts.to_dict() for _, amounts in spec.pod.resources)
+    requests, limits = (amounts.to_dict() for _, amounts in benchmark.pod.resources)
     resources = {"requests": _INDEX_REQUESTS | limits | requests, "limits": _INDEX_LIMITS | requests | limits}
-    pod_spec = pod.spec(pod.step("index", mounts, resources)) | {"activeDeadlineSeconds": INDEX_SECONDS}
-    pod_spec |= pod_fields(spec.pod, settings.pull_secrets, settings.architecture)
-    buckets = [spec.storage.s3, *(source.s3 for source in spec.sources.values())]
-    if account := next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None):
-        pod_spec["serviceAccountName"] = account
-    name = names.index_job_name(benchmark)
-    return job_of(benchmark.owner, name, spec.pod, {labels.ROLE: "index"}, spec, pod_spec)
+    pod_spec = pod.spec(pod.step(step, mounts, resources)) | {"activeDeadlineSeconds": INDEX_SECONDS}
+    buckets = [benchmark.storage.s3, *(source.s3 for source in sources.values())]
+    account = next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None)
+    return pod_spec | {"serviceAccountName": account} if account else pod_spec
 
 
 def job_of(

@@ -20,6 +20,7 @@ def plan_of(network: RunNetwork, own_network: PodNetwork, task: Task, attempt: A
         memory_mi=int(limits.memory) // effective_settings.MIB,
         storage_mi=limits.disk_mi,
         undeclared=undeclared,
+        unlimited=[name for name in task.resources.unlimited if not getattr(spec.pod.resources.limits, name)],
     )
     plan = Plan(
         format=catalog.format,
@@ -38,6 +39,7 @@ def plan_of(network: RunNetwork, own_network: PodNetwork, task: Task, attempt: A
     if attempt.stage is Stage.SOLVE:
         earlier = attempt.solves
         interrupted = [past.files for past in reversed(earlier) if past.files]
+        own["ready_made"] = run.binding.submissions and run.binding.submissions.folder
         return plan.model_copy(
             update=own | {"agent": spec.agent, "answers": network.answers, "interrupted": interrupted}
         )

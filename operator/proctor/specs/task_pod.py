@@ -69,7 +69,7 @@ class _Containers:
 
     def _stage(self) -> Json:
         plan, pod = self._plan, self._pod
-        folders: list[str] = [Area.INPUTS, *plan.interrupted]
+        folders: list[str] = [Area.INPUTS, *plan.interrupted, *filter(None, [plan.ready_made])]
         if plan.grades:
             folders.append(Area.VERIFIERS)
         if plan.submission:

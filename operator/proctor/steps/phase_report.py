@@ -164,7 +164,8 @@ def _report_on_agent(
         )
     if skipped := sum(not (entry.is_file or entry.is_folder or entry.link) for entry in entries):
         details["skippedLinks"] = skipped
-    return Report(reason=reason, message=message, details=details)
+    disturbance = agents.adapter(plan.agent).disturbance(pod)
+    return Report(reason=reason, message=message, details=details, disturbance=disturbance)
 
 
 def _too_large(plan: Plan, error: LimitError) -> Report:

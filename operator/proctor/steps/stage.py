@@ -9,7 +9,7 @@ from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
 from proctor.api.base import CA_VARIABLE
 from proctor.api.plan import Phase, Plan, Upstream
-from proctor.api.report import NETWORK_ENFORCED, Report, Stage
+from proctor.api.report import NETWORK_ENFORCED, Outcome, Report, Stage
 from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.egress.enforcement import is_enforced
 from proctor.errors import ProctorError
@@ -56,6 +56,10 @@ def _stage(plan: Plan) -> Report:
             (held / paths.LAUNCH).write_text(to_json(_launch(plan, number, setup)))
     except OSError as error:
         raise ProctorError(Reason.STORAGE_UNAVAILABLE, f"the task could not be fetched: {error}") from error
+    except ProctorError as error:
+        if error.reason != Reason.NO_SUBMISSION:
+            raise
+        return Report(outcome=Outcome.AGENT_FAILED, reason=error.reason, message=error.message)
     shutil.copytree(_TOOLBOX_IN_IMAGE, paths.TOOLBOX, symlinks=True)
     if CA_VARIABLE in os.environ:
         shutil.copyfile(os.environ["SSL_CERT_FILE"], paths.CA_BUNDLE)

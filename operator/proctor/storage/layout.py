@@ -60,6 +60,10 @@ def attempt_folder(run_uid: str, task_id: str, attempt: int) -> str:
     return f"{run_folder(run_uid)}/{file_name(task_id)}/attempt-{attempt}"
 
 
+def ready_made_file(folder: str, task_id: str, attempt: int) -> str:
+    return f"{folder}/{file_name(task_id)}/{attempt}.tar"
+
+
 def try_folder(attempt: str, stage: Stage, number: int, job_uid: str) -> str:
     # With the UID, even a Job that was deleted and made again overwrites nothing.
     return f"{attempt}/{stage}-{number}-{job_uid[:8]}"

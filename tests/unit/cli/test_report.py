@@ -222,20 +222,26 @@ def test_only_a_whole_final_run_is_ranked_among_the_published_ones(tab, tmp_path
     assert solving / lane == pytest.approx(8 / 19, abs=0.01)
 
 
-def test_an_evolution_is_drawn_with_axes_beside_its_podiums_leaderboard(tab, tmp_path):
-    suite = catalogs.catalog(["JobShop/abz"], format="FrontierEngineering", details={"podium": "2026-09"})
-    evolved = result("JobShop/abz", 90.0, details={"iterations": 3})
+def test_an_evolution_is_drawn_with_its_failures_and_thresholds(tab, tmp_path):
+    malloc = "ComputerSystems/MallocLab"
+    suite = catalogs.catalog([malloc], format="FrontierEngineering", details={"podium": "2026-04"})
+    evolved = result(malloc, 90.0, details={"iterations": 3})
     steps = [
         {"iteration": n, "answered": True, "bestScore": best} for n, best in enumerate([-1e18, 70, 70, 90])
     ]
+    steps[2]["error"] = "<b>it crashed</b>"
     history = "".join(json.dumps(step) + "\n" for step in steps)
     store_files(tmp_path / "storage", evolved.tries[0], {"agent/evolution/history.jsonl": history})
     show(tab, tmp_path, record([evolved], suite))
-    assert texts(tab, "#published tr.published > *")[:3] == ["claude-opus-4.6", "OpenEvolve", "0.533"]
+    assert texts(tab, "#published tr.published > *")[:3] == ["gpt-5.4", "OpenEvolve", "0.596"]
+    assert texts(tab, "#medals td")[2:] == ["90", "silver", "57", "86", "96", "6 to gold"]
+    assert "medalScore, 1 of 47 tasks" in texts(tab, ".figures dt")
     tab.click("#grid tbody button")
     assert texts(tab, "dialog .point") == ["1: 70", "3: 90"]
-    assert texts(tab, "dialog svg g > text") == ["70", "75", "80", "85", "90", "0", "1", "2", "3"]
-    assert tab.evaluate("document.querySelector('dialog path').getBBox().height") == 200
+    assert texts(tab, "dialog .level") == ["gold 96", "silver 86", "bronze 57"]
+    assert texts(tab, "dialog .failure title") == ["2: <b>it crashed</b>"]
+    assert texts(tab, "dialog .y text") == ["50", "60", "70", "80", "90", "100"]
+    assert tab.evaluate("document.querySelector('dialog path').getBBox().height") == 80
 
 
 def test_an_output_format_is_not_taken_for_a_file_name(tmp_path):

@@ -17,6 +17,7 @@ from tests.support.runs import NOW
 DIGEST = "sha256:" + "1" * 64
 EVOLVE = {"agent": {"openEvolve": {}}}
 ANTHROPIC = {"name": "m", "baseURL": "https://model.example", "protocol": "Anthropic"}
+WORK = {"git": {"url": "https://git.example/work.git"}}
 EVOLVABLE = catalog(1, agents=["openEvolve"])
 
 
@@ -50,6 +51,11 @@ def admit(bound_run, chart_settings):
             catalog(1),
             {"agent": {"command": {"argv": ["x" * 60_000] * 2}}},
             "put the program in the agent's files",
+        ),
+        (
+            catalog([task("t", isolation="Shared")]),
+            {"agent": {"submissions": WORK}},
+            "t has Shared isolation",
         ),
         (catalog(1001), {"attempts": 100}, "at most 100,000 attempts"),
     ],

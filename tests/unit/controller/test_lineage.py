@@ -5,13 +5,16 @@ from dataclasses import replace
 import pytest
 
 from hack.testbed.catalogs import catalog, task
+from proctor.api.agent import LanguageModel
 from proctor.api.report import Disturbance, Report, Usage, fault
-from proctor.api.run import Selection
+from proctor.api.run import Continuation, Selection
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.cli.continuation import continuing_spec
 from proctor.controller.run.departures import departures
+from proctor.controller.run.lineage import EarlierRun, descend
 from proctor.controller.run.state import ResultIndex
 from proctor.errors import ProctorError
+from proctor.kube.resources import Run
 from proctor.reasons import Reason
 from tests.support.scripted_run import DIGEST, PlayedRun, goes_well
 
@@ -288,3 +291,17 @@ def test_a_replay_grades_only_what_has_changed_or_had_failed(
         if each.type == "Replay"
     ]
     assert ("the other verdicts are kept" in said[0]) == (len(graded) < 4)
+
+
+def test_a_run_of_the_last_release_keeps_its_max_tokens_and_so_does_its_continuation(bound_run):
+    first = PlayedRun(bound_run(agent={"openEvolve": {}}, model=MODEL), catalog(1, agents=["openEvolve"]))
+    body = first.run.to_dict()
+    del body["status"]["binding"]["defaultMaxTokens"]
+    stored = Run.of(body)
+    assert stored.spec.model.parameters == {"max_tokens": 4096}
+
+    later = first.run.spec.but(model=LanguageModel(**MODEL), continue_from=Continuation(run="run"))
+    fresh = stored.binding.but(default_max_tokens=32_768)
+    assert fresh.resolve(later).model.parameters == {}
+    inherited = descend(later, fresh, first.catalog, EarlierRun(stored, first.catalog))
+    assert inherited.resolve(later).model.parameters == {"max_tokens": 4096}

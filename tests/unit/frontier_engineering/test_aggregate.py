@@ -97,14 +97,35 @@ def test_an_unknown_revision_has_medals_only_with_a_stated_podium(board):
     assert stated.metric_labels["averageRank"] == "reference"
 
 
-def test_the_notes_say_where_the_settings_differ_from_the_podium(board):
-    default = board({MALLOC: [1]}, model=MODEL)
-    assert default.notes[-1] == "Unlike the runs behind the podium, this one has max_tokens 4096 (not 32768)."
-    assert not default.departures
+def departures(result):
+    return {departure.type: departure.message for departure in result.departures}
 
-    alike = MODEL | {"parameters": {"max_tokens": 32768}}
-    assert not any("Unlike" in note for note in board({MALLOC: [1]}, model=alike).notes)
 
-    short = board({MALLOC: [1]}, model=alike, agent={"openEvolve": {"iterations": 5}})
-    assert "iterations 5 (not 100)" in short.notes[-1]
-    assert "iterations 5 (not 100)" in short.departures[0].message
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"max_tokens": 32_768, "timeout": 600, "top_p": None}, None),
+        ({"max_completion_tokens": 32_768}, None),
+        (
+            {"max_tokens": 4096, "top_p": 0.9},
+            "The model has max_tokens 4096 (not 32768), top_p 0.9 (not unset).",
+        ),
+        ({"extra_body": {"user": "a-secret"}}, "The model has user set."),
+    ],
+)
+def test_sampling_unlike_the_podiums_is_a_departure(board, parameters, message):
+    assert departures(board({TRUSS: [-1]}, model=MODEL | {"parameters": parameters})).get("Search") == message
+
+
+def test_a_short_search_another_agent_and_timed_medals_are_departures(board):
+    assert departures(board({TRUSS: [-1]}, agent={"openEvolve": {"iterations": 8}})) == {
+        "Limits": "The evolution has iterations 8 (not 100)."
+    }
+    assert departures(board({TRUSS: [-1]}, agent={"baseline": "Untouched"})).keys() == {"Search"}
+    assert MALLOC in departures(board({MALLOC: [1]}))["Timed"]
+
+
+@pytest.mark.parametrize(("baseline", "differs"), [(-5401.589001, False), (5401.589, True), (None, False)])
+def test_a_shipped_program_that_misses_its_published_score_is_a_departure(board, baseline, differs):
+    result = board({TRUSS: [Graded(Outcome.SCORED, -1, "Verified", baseline=baseline)]})
+    assert ("Baseline" in departures(result)) == differs

@@ -219,3 +219,23 @@ def test_an_edited_evaluator_is_a_departure_and_its_metrics_are_not_official(ben
     run = RunSpec(benchmark_ref={"name": "b"}, agent={"baseline": "Untouched"})
     board = aggregate(catalog, run, {"Demo/task": [Graded(Outcome.SCORED, 1.0, "Graded")]})
     assert board.metric_labels["score"] == "reference"
+
+
+def test_evaluators_that_need_bubblewrap_are_refused_unless_the_pod_has_a_sandbox(bench):
+    helpers = {"jail.py": 'import shutil\nshutil.which("bwrap")', "runner.py": "from jail import run"}
+    write_files(bench.checkout / "benchmarks/_shared", helpers)
+    write_task(
+        bench.checkout, "A/direct", eval_command="bwrap --unshare-all {python} verification/evaluate.py"
+    )
+    write_task(bench.checkout, "A/helped", files={"verification/more.py": "from _shared import runner"})
+    write_task(bench.checkout, "A/plain", program="# This needs no bwrap --unshare-all.\nrunner = 1")
+    blocked = {name: task.blocked for name, task in tasks(bench).items() if task.blocked}
+    assert blocked.keys() == {"A/direct", "A/helped"}
+    assert "pod.runtimeClassName" in blocked["A/helped"]
+    assert not any(task.blocked for task in tasks(bench, pod={"runtimeClassName": "gvisor"}).values())
+
+
+@pytest.mark.parametrize(("own", "unlimited"), [("", ["cpu"]), ("cpu: 1", []), ("timed: true", [])])
+def test_a_task_is_throttled_only_if_it_asks_for_that(bench, own, unlimited):
+    write_task(bench.checkout, proctor=own)
+    assert tasks(bench)["Demo/task"].resources.unlimited == unlimited

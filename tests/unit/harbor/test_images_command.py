@@ -3,9 +3,12 @@
 import os
 
 import pytest
+import yaml
 
+from hack.cluster.paths import ROOT
 from proctor.api.report import Stage
 from proctor.benchmarks.frontier_challenge.official import ORCA_IMAGE
+from proctor.benchmarks.frontier_engineering.needs import ENVIRONMENTS
 from proctor.benchmarks.task_folder.images import plain_tag
 from tests.support.command_line import proctor
 from tests.support.harbor_tasks import index_dataset, write_task
@@ -113,3 +116,10 @@ def test_a_builds_output_cannot_drive_the_terminal(tmp_path, engine):
 @pytest.mark.parametrize("repository", ["repo:tag", "https://registry.example/a", "Upper", "--help"])
 def test_a_repository_that_cannot_take_a_tag_is_refused(tmp_path, repository):
     assert "--repository takes" in build(tmp_path, f"--repository={repository}").stderr
+
+
+def test_a_folder_of_environments_is_built_and_ends_with_the_block_to_paste(engine):
+    done = proctor("images", "build", ROOT / "images/frontier-engineering", "--repository=repo", "--push")
+    images = yaml.safe_load(done.stdout.partition("\n\n")[2])["images"]["byEnvironment"]
+    assert images.keys() == ENVIRONMENTS.keys()
+    assert set(images.values()) == {file.name for file in (engine / "pushed").iterdir()}

@@ -16,6 +16,11 @@ from proctor.errors import ProctorError
 from tests.support.model import ScriptedModel
 
 BETTER = edit("SCORE = -5", "SCORE = -2")
+STARVES = """\
+import json, sys
+starved = {"combined_score": -1e18, "cpu_wait_s": 99}
+json.dump(starved if "-2" in open(sys.argv[1]).read() else {"score": -5}, open("metrics.json", "w"))
+"""
 
 
 class Evolution:
@@ -66,14 +71,20 @@ def test_the_best_program_is_submitted_and_every_iteration_is_on_record(bench):
     parameters = {"temperature": 0.1, "top_k": 3, "request_timeout": 30, "extra_body": {"think": False}}
     with ScriptedModel(replies) as model:
         evolution = Evolution(bench, model, 4, parameters, maxCodeLength=100)
-        assert evolution.run() == {"iterations": 4, "bestSeenScore": -2, "agentVersion": "0.2.26"}
+        assert evolution.run() == {
+            "iterations": 4,
+            "bestSeenScore": -2,
+            "failedIterations": 3,
+            "agentVersion": "0.2.26",
+        }
+    assert "ZeroDivisionError" in evolution.history()[3]["error"]
     assert evolution.program() == "SCORE = -2\n"
     assert [step.get("score") for step in evolution.history()] == [-5, -2, None, -1e18, None]
     assert "maximum length" in evolution.history()[4]["error"]
     assert json.loads((evolution.folder / "best_program_info.json").read_text())["iteration"] == 1
     assert "iteration 1/4: score -2.0, best -2.0" in (evolution.folder.parent / "output.txt").read_text()
     body = {name: value for name, value in model.requests[0].body.items() if name != "messages"}
-    common = {"model": "scripted", "max_tokens": 4096, "seed": 191216760}
+    common = {"model": "scripted", "max_tokens": 32_768, "seed": 191216760}
     assert body == common | {"temperature": 0.1, "top_k": 3, "think": False}
 
 
@@ -164,4 +175,19 @@ def test_a_reasoning_model_is_asked_again_without_what_it_refuses(bench):
     with ScriptedModel([*({"status": 400, "text": text} for text in refusals), BETTER]) as model:
         assert Evolution(bench, model, 1).run()["bestSeenScore"] == -2
     last = model.requests[-1].body
-    assert (last["max_completion_tokens"], last.keys() & {"max_tokens", "temperature"}) == (4096, set())
+    assert (last["max_completion_tokens"], last.keys() & {"max_tokens", "temperature"}) == (32_768, set())
+
+
+def test_a_slow_answer_is_asked_for_once_and_a_failed_request_again(bench):
+    write_task(bench.checkout)
+    with ScriptedModel([{"delay": 3, "times": 1}, {"status": 500, "times": 1}, BETTER]) as model:
+        evolution = Evolution(bench, model, 2, {"timeout": 1, "retries": 3, "retry_delay": 0})
+        assert evolution.run().items() >= {"unansweredIterations": 1, "bestSeenScore": -2}.items()
+    assert [request.body["max_tokens"] for request in model.requests] == [32_768] * 3
+
+
+def test_a_program_that_failed_for_want_of_a_cpu_disturbs_the_search(bench):
+    write_task(bench.checkout, files={"verification/evaluate.py": STARVES})
+    with ScriptedModel([BETTER]) as model:
+        (evolution := Evolution(bench, model, 1)).run()
+    assert evolution.adapter.disturbance(evolution.pod).reason == "CpuStarved"

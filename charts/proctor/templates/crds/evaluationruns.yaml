@@ -406,11 +406,303 @@ spec:
                     required:
                     - run
                     type: object
+                  submissions:
+                    description: Grades work that was made elsewhere. The source has a folder for each task, named
+                      after it.
+                    properties:
+                      persistentVolumeClaim:
+                        description: A folder on a volume.
+                        properties:
+                          claimName:
+                            description: The claim, in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          path:
+                            description: The folder, from the volume's root.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path without '..'
+                              rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+                            default: ''
+                        required:
+                        - claimName
+                        type: object
+                      git:
+                        description: A Git repository.
+                        properties:
+                          url:
+                            description: The repository's https, http or git URL.
+                            maxLength: 2048
+                            pattern: ^(https?|git)://[^/@\s]+/\S*$
+                            type: string
+                          revision:
+                            description: A branch, tag or commit. It is pinned to a commit when the Benchmark is
+                              indexed.
+                            maxLength: 255
+                            pattern: ^[^-\s]\S*$
+                            type: string
+                            default: HEAD
+                          path:
+                            description: The folder within the repository.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path without '..'
+                              rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+                            default: ''
+                          tokenFrom:
+                            description: An access token, for a private repository.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          username:
+                            maxLength: 255
+                            pattern: ^[-.@+\w]+$
+                            type: string
+                            description: The user name that goes with the token. The default suits GitHub, GitLab
+                              and Bitbucket Cloud.
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        required:
+                        - url
+                        type: object
+                      huggingFace:
+                        description: A Hugging Face dataset.
+                        properties:
+                          repo:
+                            description: The dataset, as owner/name.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          revision:
+                            description: A branch, tag or commit. It is pinned to a commit when the Benchmark is
+                              indexed.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                            default: main
+                          path:
+                            description: The folder within the dataset.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path without '..'
+                              rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+                            default: ''
+                          endpoint:
+                            maxLength: 2048
+                            pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                            type: string
+                            description: A mirror or private hub. The default is the public one.
+                          tokenFrom:
+                            description: An access token, for a gated or private dataset.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        required:
+                        - repo
+                        type: object
+                      s3:
+                        description: A prefix in a bucket.
+                        properties:
+                          bucket:
+                            description: The bucket. It must exist.
+                            maxLength: 63
+                            pattern: ^[a-z0-9][-a-z0-9.]+$
+                            type: string
+                          prefix:
+                            description: The folder within the bucket.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path without '..'
+                              rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+                            default: ''
+                          endpoint:
+                            maxLength: 2048
+                            pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                            type: string
+                            description: The server, if it is not AWS.
+                          region:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                            description: The bucket's region.
+                          accessKeyIdFrom:
+                            description: The access key's id.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          secretAccessKeyFrom:
+                            description: The access key's secret.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          serviceAccountName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                            description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in place
+                              of a key.
+                          caFrom:
+                            description: PEM certificates to trust, for a server behind a private authority.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and key that hold the value.
+                                properties:
+                                  name:
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key within the Secret.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set both accessKeyIdFrom and secretAccessKeyFrom, or neither
+                          rule: has(self.accessKeyIdFrom) == has(self.secretAccessKeyFrom)
+                        - message: set a key or serviceAccountName, not both
+                          rule: '!(has(self.accessKeyIdFrom) && has(self.serviceAccountName))'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of persistentVolumeClaim, git, huggingFace, s3
+                      rule: '[has(self.persistentVolumeClaim), has(self.git), has(self.huggingFace), has(self.s3)].exists_one(present,
+                        present)'
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of command, harbor, openEvolve, baseline, replay
-                  rule: '[has(self.command), has(self.harbor), has(self.openEvolve), has(self.baseline), has(self.replay)].exists_one(present,
-                    present)'
+                - message: set exactly one of command, harbor, openEvolve, baseline, replay, submissions
+                  rule: '[has(self.command), has(self.harbor), has(self.openEvolve), has(self.baseline), has(self.replay),
+                    has(self.submissions)].exists_one(present, present)'
               model:
                 description: The model that the agent calls.
                 properties:
@@ -1032,6 +1324,7 @@ spec:
                       - DiskLimitExceeded
                       - SubmissionTooLarge
                       - NoProgram
+                      - NoSubmission
                       - NoReward
                       - InvalidReward
                       - InvalidScore
@@ -1046,6 +1339,7 @@ spec:
                       - OutageUnconfirmed
                       - GatewayRestarted
                       - ProxyLost
+                      - CpuStarved
                       - ContainerKilled
                       - UndeclaredLimit
                       - NotStarted
@@ -1150,6 +1444,12 @@ spec:
               metricLabels:
                 description: Each metric's standing (official, reference or unavailable), where the benchmark defines
                   one.
+                type: object
+                additionalProperties:
+                  type: string
+              metricCoverage:
+                description: 'For a metric that is out of a fixed number of tasks, how many of them the run has:
+                  2 of 47 tasks.'
                 type: object
                 additionalProperties:
                   type: string
@@ -2804,6 +3104,271 @@ spec:
                         required:
                         - run
                         type: object
+                      submissions:
+                        description: Grades work that was made elsewhere. The source has a folder for each task,
+                          named after it.
+                        properties:
+                          persistentVolumeClaim:
+                            description: A folder on a volume.
+                            properties:
+                              claimName:
+                                description: The claim, in the same namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              path:
+                                description: The folder, from the volume's root.
+                                maxLength: 1024
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                          git:
+                            description: A Git repository.
+                            properties:
+                              url:
+                                description: The repository's https, http or git URL.
+                                maxLength: 2048
+                                pattern: ^(https?|git)://[^/@\s]+/\S*$
+                                type: string
+                              revision:
+                                description: A branch, tag or commit. It is pinned to a commit when the Benchmark
+                                  is indexed.
+                                maxLength: 255
+                                pattern: ^[^-\s]\S*$
+                                type: string
+                              path:
+                                description: The folder within the repository.
+                                maxLength: 1024
+                                type: string
+                              tokenFrom:
+                                description: An access token, for a private repository.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              username:
+                                maxLength: 255
+                                pattern: ^[-.@+\w]+$
+                                type: string
+                                description: The user name that goes with the token. The default suits GitHub, GitLab
+                                  and Bitbucket Cloud.
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - url
+                            type: object
+                          huggingFace:
+                            description: A Hugging Face dataset.
+                            properties:
+                              repo:
+                                description: The dataset, as owner/name.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              revision:
+                                description: A branch, tag or commit. It is pinned to a commit when the Benchmark
+                                  is indexed.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              path:
+                                description: The folder within the dataset.
+                                maxLength: 1024
+                                type: string
+                              endpoint:
+                                maxLength: 2048
+                                pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                                type: string
+                                description: A mirror or private hub. The default is the public one.
+                              tokenFrom:
+                                description: An access token, for a gated or private dataset.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - repo
+                            type: object
+                          s3:
+                            description: A prefix in a bucket.
+                            properties:
+                              bucket:
+                                description: The bucket. It must exist.
+                                maxLength: 63
+                                pattern: ^[a-z0-9][-a-z0-9.]+$
+                                type: string
+                              prefix:
+                                description: The folder within the bucket.
+                                maxLength: 1024
+                                type: string
+                              endpoint:
+                                maxLength: 2048
+                                pattern: ^https?://[^/@\s?#]+(/[^\s?#]*)?$
+                                type: string
+                                description: The server, if it is not AWS.
+                              region:
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                                description: The bucket's region.
+                              accessKeyIdFrom:
+                                description: The access key's id.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              secretAccessKeyFrom:
+                                description: The access key's secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              serviceAccountName:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                                description: A ServiceAccount with an AWS identity (IRSA or EKS Pod Identity), in
+                                  place of a key.
+                              caFrom:
+                                description: PEM certificates to trust, for a server behind a private authority.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and key that hold the value.
+                                    properties:
+                                      name:
+                                        description: The Secret's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      key:
+                                        description: The key within the Secret.
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z0-9]+$
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - bucket
+                            type: object
+                        type: object
                     type: object
                   model:
                     description: That agent's model.
@@ -3059,6 +3624,25 @@ spec:
                       - uid
                       type: object
                     type: array
+                  submissions:
+                    description: The work that the run grades, if that was made elsewhere.
+                    properties:
+                      folder:
+                        description: Where it is, within the storage.
+                        type: string
+                      revision:
+                        type: string
+                        description: The source's commit, if it has one.
+                      ignored:
+                        type: string
+                        description: Some of the source's folders that are named after no task.
+                    required:
+                    - folder
+                    type: object
+                  defaultMaxTokens:
+                    description: OpenEvolve's max_tokens, unless the model has one. A run keeps the default that
+                      it began with.
+                    type: integer
                 required:
                 - catalogDigest
                 - metricDefinition

@@ -7,11 +7,11 @@ from pathlib import Path
 from proctor.agents import AgentAdapter
 from proctor.agents.open_evolve.driver.settings import CHECKPOINT, EvolutionSettings
 from proctor.agents.open_evolve.parameters import model_settings
-from proctor.agents.open_evolve.summary import FOLDER, history, summarize
+from proctor.agents.open_evolve.summary import FOLDER, history, starvation, summarize
 from proctor.api.agent import Agent, LanguageModel, Protocol
 from proctor.api.catalog import Task
 from proctor.api.plan import Phase, Plan
-from proctor.api.report import AGENT_VERSION, Detail, Progress
+from proctor.api.report import AGENT_VERSION, Detail, Disturbance, Progress
 from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.errors import ProctorError
 from proctor.inside import paths
@@ -76,6 +76,9 @@ class OpenEvolveAdapter(AgentAdapter):
 
     def describe(self, pod: PodFolders) -> dict[str, Detail]:
         return summarize(pod.logs) | {AGENT_VERSION: VERSION} if self._spec.iterations else {"iterations": 0}
+
+    def disturbance(self, pod: PodFolders) -> Disturbance | None:
+        return starvation(pod.logs)
 
 
 def _fetch_checkpoints(plan: Plan, store: Store, into: Path) -> list[str]:

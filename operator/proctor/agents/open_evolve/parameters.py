@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from proctor.agents.open_evolve.driver.settings import ModelSettings
+from proctor.api.agent import DEFAULT_MAX_TOKENS
 from proctor.api.plan import Upstream
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
@@ -15,15 +16,15 @@ _HOST_WITHOUT_SEED = "generativelanguage.googleapis.com"
 
 
 class _Parameters(BaseModel):
-    """The defaults are AgentCompass's. Any other parameter goes into the request as it is."""
+    """Sampling is as in the runs behind the podium. Any other parameter goes into the request as it is."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
 
     temperature: float | None = Field(default=0.7, ge=0)
     top_p: float | None = Field(default=None, ge=0, le=1)
-    max_tokens: int | None = Field(default=4096, ge=1)
+    max_tokens: int | None = Field(default=DEFAULT_MAX_TOKENS, ge=1)
     reasoning_effort: str | None = None
-    timeout: float = Field(default=60, gt=0, validation_alias=AliasChoices("timeout", "request_timeout"))
+    timeout: float = Field(default=3600, gt=0, validation_alias=AliasChoices("timeout", "request_timeout"))
     retries: int = Field(default=3, ge=0, le=100)
     retry_delay: float = Field(default=5, ge=0)
     extra_body: dict[str, Any] = {}

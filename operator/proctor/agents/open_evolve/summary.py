@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from proctor.agents.open_evolve.driver.settings import HISTORY
 from proctor.api.base import Model
-from proctor.api.report import Detail
+from proctor.api.report import Detail, Disturbance, Stage
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.reasons import Reason
@@ -21,8 +21,15 @@ class Iteration(Model):
     iteration: int = Field(ge=0, le=1_000_000)
     answered: bool  # by the model
     best_score: float
-    error: str = ""
+    score: float | None = None  # None: the answer gave no program
+    metrics: dict[str, float] = {}
+    error: str = ""  # why there is no program, or why it failed
     resumed: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        """Release 0.1.0 gave no error for an invalid program."""
+        return bool(self.error) or self.metrics.get("valid", 1) <= 0
 
 
 def summarize(logs: Path) -> dict[str, Detail]:
@@ -44,9 +51,23 @@ def summarize(logs: Path) -> dict[str, Detail]:
     details: dict[str, Detail] = {"iterations": len(asked), "bestSeenScore": steps[-1].best_score}
     if unanswered := sum(not step.answered for step in asked):
         details["unansweredIterations"] = unanswered
+    if failed := sum(step.answered and bool(step.error) for step in asked):
+        details["failedIterations"] = failed
+    if timed_out := sum(bool(step.metrics.get("timeout")) for step in asked):
+        details["timedOutIterations"] = timed_out
     if resumed := [step.iteration for step in steps if step.resumed]:
         details["resumedAtIteration"] = resumed[-1]
     return details
+
+
+def starvation(logs: Path) -> Disturbance | None:
+    """Such a program might have been the best."""
+    if not (waits := [step.metrics["cpu_wait_s"] for step in history(logs) if "cpu_wait_s" in step.metrics]):
+        return None
+    message = (
+        f"{len(waits)} of the search's programs failed, having waited up to {max(waits):.0f} s for a CPU"
+    )
+    return Disturbance(stage=Stage.SOLVE, reason=Reason.CPU_STARVED, message=message)
 
 
 def history(logs: Path) -> list[Iteration]:

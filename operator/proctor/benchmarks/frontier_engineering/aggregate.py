@@ -1,29 +1,25 @@
-"""Scores a run from its attempts, and says where it differs from the runs behind the podium."""
+"""Scores a run from its attempts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from proctor.api.catalog import Catalog
-from proctor.api.common import Departure
 from proctor.api.report import Outcome
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_engineering import scoring, tables
+from proctor.benchmarks.frontier_engineering.departures import departures
 from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
 from proctor.benchmarks.interface import Graded, Results, Scoreboard, TaskValues, all_stand
 from proctor.reasons import Reason
 
 EDITED = "Edited"  # the catalog's departure for a checkout with uncommitted changes
-# The runs behind the podium share AgentCompass's defaults, but for the length of a reply.
-_OFFICIAL = {"iterations": 100, "maxCodeLength": 20_000}
-_DEFAULT_PARAMETERS = {"max_tokens": 4096, "temperature": 0.7}
-_PODIUM_SETTINGS = _OFFICIAL | _DEFAULT_PARAMETERS | {"max_tokens": 32_768}
 
 
 def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     categories = {task.id: task.category or task.id for task in catalog.tasks}
     selected = {task: _task_value(categories[task], attempts) for task, attempts in results.items()}
     podium = catalog.details.get("podium")
-    board = scoring.score(selected, _task_set(catalog, run), podium)
+    board = scoring.score(selected, task_set(catalog, run), podium)
     if any(departure.type == EDITED for departure in catalog.departures):
         labels = {name: label.replace("official", "reference") for name, label in board.metric_labels.items()}
         board = replace(board, metric_labels=labels)
@@ -31,7 +27,10 @@ def aggregate(catalog: Catalog, run: RunSpec, results: Results) -> Scoreboard:
     if results.keys() & tables.listed_tasks().keys():
         notes = _podium_notes(run, podium, results) if podium else [_no_podium(catalog)]
     return replace(
-        board, final=all_stand(results, stands), notes=board.notes + notes, departures=_departures(run)
+        board,
+        final=all_stand(results, stands),
+        notes=board.notes + notes,
+        departures=list(departures(catalog, run, results)),
     )
 
 
@@ -52,7 +51,7 @@ def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, T
     known = {task: mean for task, mean in means.items() if mean is not None}
     values = {}
     if podium := catalog.details.get("podium"):
-        counted = scoring.medal_tasks(_task_set(catalog, run), podium)
+        counted = scoring.medal_tasks(task_set(catalog, run), podium)
         tasks = [task for task in results if task in counted]
         values["medalScore"] = TaskValues(
             {task: scoring.medal_worth(task, means[task], podium) for task in tasks},
@@ -69,7 +68,7 @@ def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, T
     return {name: each for name, each in values.items() if each.by_task} | {"score": TaskValues(known, None)}
 
 
-def _task_set(catalog: Catalog, run: RunSpec) -> str:
+def task_set(catalog: Catalog, run: RunSpec) -> str:
     return (run.tasks.set or catalog.default_set).strip().lower()
 
 
@@ -104,31 +103,6 @@ def _podium_notes(run: RunSpec, podium: str, selected: Mapping[str, object]) -> 
     tasks = tables.thresholds(podium).keys()
     if (count := len(tasks & selected.keys())) < len(tasks):
         notes.append(f"medalScoreV1 is out of all {len(tasks)} podium tasks, of which this run has {count}.")
-    settings = _settings(run)
-    if not settings:
-        notes.append("The podium comes from runs of OpenEvolve, which is not this run's agent.")
-    elif differences := _differences(settings, _PODIUM_SETTINGS):
-        notes.append(f"Unlike the runs behind the podium, this one has {differences}.")
     if run.attempts > 1:
         notes.append(f"Medals and ranks are those of each task's mean over {run.attempts} attempts.")
     return notes
-
-
-def _departures(run: RunSpec) -> list[Departure]:
-    differences = _differences(_settings(run), _OFFICIAL)
-    return [Departure(type="Limits", message=f"The evolution has {differences}.")] if differences else []
-
-
-def _settings(run: RunSpec) -> dict[str, object]:
-    if not run.agent.open_evolve:
-        return {}
-    parameters = run.model.parameters if run.model else {}
-    return _DEFAULT_PARAMETERS | parameters | run.agent.open_evolve.to_dict()
-
-
-def _differences(settings: Mapping[str, object], standard: Mapping[str, object]) -> str:
-    return ", ".join(
-        f"{name} {settings[name]!s:.20} (not {value})"
-        for name, value in standard.items()
-        if settings.get(name, value) != value
-    )

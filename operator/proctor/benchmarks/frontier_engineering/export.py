@@ -8,21 +8,16 @@ from proctor.api.base import Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_engineering import tables
+from proctor.benchmarks.frontier_engineering.agentcompass import METRIC_IDS, medal_report, rank_report
+from proctor.benchmarks.frontier_engineering.aggregate import task_set
+from proctor.benchmarks.frontier_engineering.medals import task_medals
 from proctor.benchmarks.frontier_engineering.scoring import TaskState, mean
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
-from proctor.benchmarks.interface import ExportedRun, Leaderboard, LeaderboardEntry
+from proctor.benchmarks.interface import ExportedRun, Graded, Leaderboard, LeaderboardEntry
 
 ATTEMPTS_APART = False
 FULL_SCORE = None
 DIAGNOSTICS = (METRICS, ARTIFACTS)
-
-_METRIC_IDS = {
-    "score": "score",
-    "medalScore": "medal_score",
-    "medalScoreV1": "medal_score_v1",
-    "medalScoreV1Lite": "medal_score_v1_lite",
-    "averageRank": "avg_task_rank",
-}
 
 
 def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
@@ -79,25 +74,36 @@ def _report(exported: ExportedRun) -> Json:
             "reference_value": status.metrics[name] if status.metric_labels.get(name) != "official" else None,
             "categories": status.categories if name == "score" else {},
         }
-        for name, metric in _METRIC_IDS.items()
+        for name, metric in METRIC_IDS.items()
         if name in status.metrics
     ]
     extra = {"podium": exported.catalog.details.get("podium"), "counts": status.counts, "notes": status.notes}
+    graded = {
+        task: [Graded.of(each) if each else None for each in ended]
+        for task, ended in exported.attempts.items()
+    }
+    values = {row.task: row.score for row in task_medals(exported.catalog, graded)}
+    tasks, model = task_set(exported.catalog, exported.spec), exported.spec.model
+    reports = {
+        "frontier_engineering_medal": medal_report(values, tasks, exported.catalog.details, status),
+        "frontier_engineering_rank": rank_report(values, tasks, model.name if model else "", status),
+    }
     return {
         "k": k,
         "strategy": "avg",
         "aggregation": "micro_weighted",
         "evaluation_failed": failed,
         "series": series,
-        "extra": {"proctor": extra},
+        "extra": {name: {reducer: each | {"evaluation_failed": failed}} for name, each in reports.items()}
+        | {"proctor": extra},
     }
 
 
 def _for_people(exported: ExportedRun) -> str:
     status = exported.status
     rows = [
-        f"| {metric} | {status.metrics.get(name, '')} | {status.metric_labels.get(name, 'unavailable')} |"
-        for name, metric in _METRIC_IDS.items()
+        f"| {metric} | {status.metrics.get(name, '')} | {status.standing(name)} |"
+        for name, metric in METRIC_IDS.items()
     ]
     remarks = [*status.notes, *(f"{departure.type}: {departure.message}" for departure in status.departures)]
     table = ["| Metric | Value | Standing |", "|---|--:|---|", *rows]

@@ -10,7 +10,7 @@ from proctor.api.catalog import Catalog, Side, Task
 from proctor.api.common import Departure
 from proctor.api.formats import Format
 from proctor.benchmarks.checkouts import is_lfs_pointer, missing_data
-from proctor.benchmarks.frontier_engineering import checkout, details, tables
+from proctor.benchmarks.frontier_engineering import bubblewrap, checkout, details, tables
 from proctor.benchmarks.frontier_engineering.aggregate import EDITED, policy_name
 from proctor.benchmarks.frontier_engineering.assets import ASSETS
 from proctor.benchmarks.frontier_engineering.needs import (
@@ -57,6 +57,8 @@ def index(sources: Sources, store: Store) -> Catalog:
     }
     shared = list(checkout.entries(root, without=apart))
     _block_for_missing_data(root, found, shared)
+    if not sources.spec.pod.runtime_class_name:
+        _block_for_bubblewrap(root, found, shared)
     edited = checkout.edits(root, folders.values())
     digest, shared_mi = store.put_tree(Area.INPUTS, shared), checkout.size_mi(shared)
     contents = checkout.content_digests(shared, folders.values())
@@ -94,6 +96,13 @@ def _block_for_missing_data(root: Path, found: list[_Found], shared: list[Entry]
         task.blocked = missing_data(
             root / path, chain(files, (p for p in pointers if p.name.startswith(domain)))
         )
+
+
+def _block_for_bubblewrap(root: Path, found: list[_Found], shared: list[Entry]) -> None:
+    helpers = bubblewrap.helpers_using_it(shared, [task.folder for task in found])
+    for task in filter(lambda task: not task.blocked, found):
+        if bubblewrap.is_needed(checkout.entries(root, f"benchmarks/{task.folder}"), helpers):
+            task.blocked = bubblewrap.CURE
 
 
 def _folders(root: Path) -> dict[str, str]:

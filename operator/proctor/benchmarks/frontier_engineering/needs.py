@@ -52,6 +52,8 @@ class Needs(Model):
             storage_mi=self.storage_mi + copy_mi,
             gpus=self.gpus,
             undeclared=[name for name in LIMITS if name not in self._declared],
+            # Upstream sets no limit, and one would throttle a program that needs nearly all of its time.
+            unlimited=[] if self.timed or self.gpus or "cpu" in self._declared else ["cpu"],
         )
 
 
@@ -80,5 +82,5 @@ def read_needs(task: Path, listed: tables.ListedTask | None) -> Needs:
     own["assets"] = [relative_path(asset, FILE) for asset in stated.assets]
     environment = own.pop("environment", None)
     needs = standard_needs(listed, environment and short_name(environment)).but(**own)
-    needs._declared = frozenset(name for name in LIMITS if f"{name}_mi" in own)
+    needs._declared = frozenset(name for name in (*LIMITS, "cpu") if own.keys() & {name, f"{name}_mi"})
     return needs

@@ -54,6 +54,7 @@ def score(selected: Mapping[str, TaskValue], task_set: str, podium: str | None) 
         metrics={name: value for name, value in metrics.items() if value is not None},
         final=len(values) == len(selected),
         metric_labels=labels,
+        metric_coverage=_coverage(selected, task_set, podium) if podium else {},
         categories=_categories(selected),
         counts=counts | {"ranked": len(ranks)} | _medal_counts(selected, medals, podium),
         notes=notes,
@@ -90,6 +91,15 @@ def _medal_score(
     if not states or states - {TaskState.EVALUATED, TaskState.FORFEITED}:
         return None
     return math.fsum(tables.MEDALS[medals[task]] for task in tasks if task in medals) / len(tasks)
+
+
+def _coverage(selected: Collection[str], task_set: str, podium: str) -> dict[str, str]:
+    sets = {"medalScore": task_set, "medalScoreV1": "v1", "medalScoreV1Lite": tables.LITE_SET}
+    counted = {metric: medal_tasks(name, podium) for metric, name in sets.items()}
+    return {
+        metric: f"{sum(task in selected for task in tasks)} of {len(tasks)} tasks"
+        for metric, tasks in counted.items()
+    }
 
 
 def _medal_counts(tasks: Collection[str], medals: Mapping[str, str], podium: str | None) -> dict[str, int]:

@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 from proctor.api.plan import Phase, Plan
-from proctor.api.report import Detail
+from proctor.api.report import BASELINE_SCORE, Detail
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.unified import verdict
 from proctor.benchmarks.frontier_engineering.unified.workspace import Workspace
@@ -57,7 +57,7 @@ def describe(plan: Plan, pod: PodFolders) -> dict[str, Detail]:
     if content is None:
         return {}
     staging.keep(pod, _BASELINE, content)
-    return {"baselineScore": float(json.loads(content)["score"])}
+    return {BASELINE_SCORE: float(json.loads(content)["score"])}
 
 
 def _instruction(plan: Plan, workspace: Workspace, program: Program, evaluate: str) -> str:

@@ -32,8 +32,9 @@ def fetch(plan: Plan, pod: PodFolders, store: Store) -> Workspace:
     for digest in (plan.task.inputs, details.assets):
         if digest:
             store.get_tree(Area.INPUTS, digest, checkout)
-    # Left alone, numerical libraries start a thread for each of the node's cores, and are then throttled.
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(math.ceil(plan.task.resources.cpu)))
+    # Left alone, numerical libraries start a thread for each of the node's cores, which others need.
+    cores = 1 if "cpu" in plan.task.resources.unlimited else math.ceil(plan.task.resources.cpu)
+    threads = dict.fromkeys(_THREAD_VARIABLES, str(cores))
     return Workspace(
         root=pod.files,
         folder=details.folder,

@@ -63,6 +63,17 @@ def thresholds(podium: str) -> dict[str, dict[str, float]]:
 
 
 @cache
+def baselines(podium: str) -> dict[str, float]:
+    """The published score of each task's shipped program."""
+    rows = _rows(f"podium-{podium}.csv")
+    return {task: float(row["baseline"]) for task, row in rows.items() if row["baseline"]}
+
+
+def reference_models() -> list[str]:
+    return list(next(iter(_rows("rank.csv").values())))
+
+
+@cache
 def reference_scores() -> dict[str, list[float]]:
     """Per task, the scores of the eleven models among which a run is ranked."""
     return {task: [float(score) for score in row.values()] for task, row in _rows("rank.csv").items()}

@@ -4,11 +4,12 @@ import json
 from dataclasses import replace
 
 from proctor.api.plan import Phase, Plan
-from proctor.api.report import Detail, Outcome, Report
+from proctor.api.report import Detail, Disturbance, Outcome, Report
 from proctor.benchmarks.frontier_engineering import staging
 from proctor.benchmarks.frontier_engineering.details import VERIFIER_MARGIN_SECONDS
 from proctor.benchmarks.frontier_engineering.unified import fingerprints, verdict
-from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
+from proctor.benchmarks.frontier_engineering.unified.cpu_wait import TOLERATED_SHARE
+from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, CPU_WAIT, METRICS
 from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.inside.launch import Command, Ending
 from proctor.reasons import Reason
@@ -67,7 +68,22 @@ def grade(plan: Plan, phase: Phase, pod: PodFolders, ending: Ending) -> Report:
             message=f"The score is void, since read-only files were changed: {some_of(names)}.",
             details=_issue("ERROR", "readonly_violation"),
         )
-    return _verdict(metrics, _complaint(artifacts), ending)
+    return _with_cpu_wait(_verdict(metrics, _complaint(artifacts), ending), phase, pod)
+
+
+def _with_cpu_wait(report: Report, phase: Phase, pod: PodFolders) -> Report:
+    """Many verifiers have a time limit of their own, and call a program that meets it invalid."""
+    try:
+        waited = int(read_file(pod.files, CPU_WAIT, 12) or 0)
+    except (LimitError, ValueError):
+        return report
+    if waited <= phase.timeout_seconds * TOLERATED_SHARE:
+        return report
+    report = report.but(details=report.details | {"cpuWaitSeconds": waited})
+    if report.score is not None and report.score > verdict.INVALID and report.details.get("valid", True):
+        return report
+    message = f"the evaluation failed, having waited {waited} of its {phase.timeout_seconds} s for a CPU"
+    return report.but(disturbance=Disturbance(stage=phase.stage, reason=Reason.CPU_STARVED, message=message))
 
 
 def _verdict(metrics: bytes | None, complaint: str, ending: Ending) -> Report:

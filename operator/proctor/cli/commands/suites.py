@@ -17,7 +17,9 @@ app.add_typer(score, name="score")
 
 @images.command()
 def build(
-    dataset: Annotated[Path, typer.Argument(help="A folder of Harbor or FrontierChallenge tasks.")],
+    dataset: Annotated[
+        Path, typer.Argument(help="A folder of tasks, or of Frontier-Engineering environments.")
+    ],
     repository: Annotated[str, typer.Option(help="The Benchmark's images.repository.")],
     base: Annotated[
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Use image NEW where a Dockerfile names OLD.")

@@ -1,6 +1,6 @@
 """What the report shows of one attempt, shortened to the room that it has."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from proctor.agents.open_evolve.summary import history
 from proctor.api.egress import EgressRecord
 from proctor.api.report import Stage, Usage
 from proctor.api.result import ResultSpec
+from proctor.cli import medals
 from proctor.cli.output import counted, duration, money, without_redraws
 from proctor.cli.report.charts import Chart, evolution
 from proctor.cli.report.files import RunFiles, SubmittedFile
@@ -22,6 +23,7 @@ from proctor.transcripts.reader import Turn
 
 _SHORTEST = 300  # characters; below this, whole requests are left out instead
 _BLOCK_MARKUP, _TURN_MARKUP, _FILE_MARKUP = 70, 200, 120  # bytes
+_MAX_CAUSES = 5
 _MAX_BLOCKS = 60  # of one request
 
 
@@ -52,6 +54,7 @@ class Details:
     files: list[ShownFile]
     has_more_files: bool
     evolution: Chart | None
+    failures: list[tuple[str, str]]  # of the search: how many, and why
     hosts: list[tuple[str, str]]  # by verdict
     is_shortened: bool
 
@@ -97,13 +100,20 @@ def details_of(files: RunFiles, result: ResultSpec, room: int) -> Details:
     instruction, *outputs = (_ends_of(file, share) if file else "" for file in texts)
     listed = submitted[: max(share // (_FILE_MARKUP + _SHORTEST), 5)]
     each_file = max(_level([len(file.start) for file in listed], share), _SHORTEST)
+    steps = history(files.trial(result)) if "iterations" in result.details else []
     return Details(
         instruction=instruction,
         conversations={stage: _shortened(talk, 3 * share + 3) for stage, talk in talks.items()},
         outputs=dict(zip(OUTPUT_FILES, outputs, strict=True)),
         files=[ShownFile(file.name, file.size, _start_of(file, each_file)) for file in listed],
         has_more_files=has_more or len(listed) < len(submitted),
-        evolution=evolution(history(files.trial(result))) if "iterations" in result.details else None,
+        evolution=evolution(steps, medals.thresholds_of(files.record, result.task)),
+        failures=[
+            (counted(count, "iteration"), cause)
+            for cause, count in Counter(step.error[:300] for step in steps if step.error).most_common(
+                _MAX_CAUSES
+            )
+        ],
         hosts=_hosts(files.file(result, NETWORK_FILE)),
         is_shortened=max(*needs, *(need // 3 for need in talk_needs.values())) > share,
     )

@@ -1,7 +1,7 @@
 """Where things lie in the report's charts. The templates draw them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from proctor.cli.results import metric_names
 
 WIDTH, HEIGHT = 400, 260
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 18, 16, 44
+_LINE_HEIGHT = 13
 _LARGEST = 1e150  # so that no difference overflows
 _LOGARITHMIC_FROM = 50  # times the least value
 SPAN_WORDS = {"waiting": "queued or staging", "solve": "solving", "verify": "verifying", "failed": "failed"}
@@ -71,6 +72,8 @@ class Chart:
     y: Axis
     points: list[Point]
     path: str = ""
+    levels: Sequence[tuple[float, str]] = ()  # lines across it, each with its place and its words
+    failures: Sequence[Point] = ()  # along its foot
 
 
 def score_against_cost(runs: Mapping[str, RunRecord]) -> Chart | None:
@@ -104,12 +107,13 @@ def score_against_cost(runs: Mapping[str, RunRecord]) -> Chart | None:
     return Chart(f"{metric.capitalize()} against {unit}", x, y, points)
 
 
-def evolution(steps: list[Iteration]) -> Chart | None:
+def evolution(steps: list[Iteration], thresholds: Mapping[str, float]) -> Chart | None:
     valid = [step for step in steps if step.best_score > INVALID]  # the others would flatten the curve
     if not valid:
         return None
     x = Axis("iteration", [0, *(step.iteration for step in steps)], _LEFT, WIDTH - _RIGHT, whole=True)
-    y = Axis("best score so far", (step.best_score for step in valid), HEIGHT - _BOTTOM, _TOP)
+    scores = [*(step.best_score for step in valid), *thresholds.values()]
+    y = Axis("best score so far", scores, HEIGHT - _BOTTOM, _TOP)
     gains = [step for n, step in enumerate(valid) if not n or step.best_score != valid[n - 1].best_score]
     gains = gains[:: len(gains) // 200 + 1]
     text = Figures(step.best_score for step in gains)
@@ -121,7 +125,27 @@ def evolution(steps: list[Iteration]) -> Chart | None:
     path += f"H{x.place(valid[-1].iteration)}V{y.place(valid[-1].best_score)}"
     first, last = steps[0], steps[-1]
     story = f"From {text(first.best_score)} to {text(last.best_score)} in {last.iteration} iterations"
-    return Chart(story, x, y, points, path)
+    failed = [step for step in steps if step.has_failed]
+    story += f", of which {len(failed)} failed (the crosses)" * bool(failed)
+    failures = [
+        Point(x.place(each.iteration), y.start, f"{each.iteration}: {each.error[:120]}")
+        for each in failed[:: len(failed) // 200 + 1]
+    ]
+    return Chart(story, x, y, points, path, _levels(thresholds, y), failures)
+
+
+def _levels(thresholds: Mapping[str, float], y: Axis) -> list[tuple[float, str]]:
+    """Lines that lie too close together for their words share the highest one's."""
+    levels: list[tuple[float, str]] = []
+    labelled = 0
+    for medal, least in thresholds.items():
+        place, words = y.place(least), f"{medal} {least:.6g}"
+        if levels and place - levels[labelled][0] < _LINE_HEIGHT:
+            levels[labelled], words = (levels[labelled][0], f"{levels[labelled][1]}, {words}"), ""
+        else:
+            labelled = len(levels)
+        levels.append((place, words))
+    return levels
 
 
 class Span(NamedTuple):

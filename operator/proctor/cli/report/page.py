@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from proctor.cli import medals
 from proctor.cli.finder import RunFinder
 from proctor.cli.output import counted, money, printable
 from proctor.cli.record import RunRecord, problems
@@ -38,7 +39,7 @@ _templates = Environment(
     finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
 )
 _templates.filters |= {"money": money, "figure": figure, "abbreviated": abbreviated, "counted": counted}
-_templates.globals |= {"Figures": Figures, "charts": charts, "summary": summary}
+_templates.globals |= {"Figures": Figures, "charts": charts, "summary": summary, "medals": medals}
 
 
 def write_report(find: RunFinder, names: list[str], file: Path, diagnostics: bool) -> None:
@@ -74,6 +75,9 @@ def _render(runs: Mapping[str, RunRecord], files: Mapping[str, RunFiles], diagno
         categories=sorted({name for record in records for name in record.run.status.categories}),
         full_category=summary.full_bar(v for each in records for v in each.run.status.categories.values()),
         rows=rows,
+        medal_tables={
+            name: table for name, record in runs.items() if (table := medals.rows_in_words(record))
+        },
         attempts=attempts,
         shortened=shortened,
         troubles={name: each.trouble for name, each in files.items() if each.trouble},

@@ -151,7 +151,7 @@ def _essence(departure: Departure, run: Run) -> tuple[str, str]:
     message = departure.message
     for ancestor in run.binding.lineage:
         message = message.removeprefix(f"in {ancestor.name}: ")
-    return departure.type, "" if departure.type == "Replay" else message
+    return departure.type, "" if departure.type in ("Replay", "Submissions") else message
 
 
 def _catalog_changes(one: Catalog, other: Catalog, task_ids: list[str]) -> list[str]:

@@ -68,6 +68,7 @@ def _facts(name: str, run: RunScores) -> Json:
         "notes": list(_notes(run)),
         "metrics": status.metrics,
         "metricLabels": status.metric_labels,
+        "metricCoverage": status.metric_coverage,
         "errors": {metric: error.to_dict() for metric, error in run.errors.items()},
     }
 
@@ -88,6 +89,8 @@ def _print_csv(runs: Runs) -> None:
 
 def _final_cells(run: RunScores, metric: str) -> Json:
     cells: Json = {metric: run.status.metrics[metric]}
+    if metric in run.status.metric_coverage:
+        cells[f"{metric}Coverage"] = run.status.metric_coverage[metric]
     if metric in run.errors:
         error = run.errors[metric].to_dict()
         cells[f"{metric}StandardError"] = error["standardError"]
@@ -122,6 +125,7 @@ def _figure(run: RunScores, metric: str) -> str:
     if not run.status.final:
         return f"not final ({value:.3g})"
     label = " (reference)" if run.status.metric_labels.get(metric) == "reference" else ""
+    label += f" on {coverage}" if (coverage := run.status.metric_coverage.get(metric)) else ""
     found = run.errors.get(metric, Error()).estimate
     if not (found and found.interval and found.standard_error is not None):
         return number(value) + label

@@ -35,11 +35,11 @@ def index_report(job: Job, observed: ObservedState) -> Report | None:
         return None
     if pod.reason == "DeadlineExceeded":
         return fault(
-            Reason.INDEX_TIMED_OUT, f"the index Job did not end within {INDEX_SECONDS // 3600} hours"
+            Reason.INDEX_TIMED_OUT, f"the {job.role} Job did not end within {INDEX_SECONDS // 3600} hours"
         )
     index = pod.main
     cause = " ".join(filter(None, [pod.reason, pod.message, index.reason, index.message]))
-    return index.report or fault(Reason.START_FAILED, f"the index Job failed: {cause}")
+    return index.report or fault(Reason.START_FAILED, f"the {job.role} Job failed: {cause}")
 
 
 def indexing(

@@ -51,7 +51,11 @@ def _scores(run: Run) -> Iterator[Sample]:
     yield Sample(Family.INFO, subject | details, 1)
     for name, value in status.metrics.items():
         yield Sample(Family.METRIC, subject | {"metric": name}, value)
-        yield Sample(Family.METRIC_OFFICIAL, {"metric": name}, status.is_official(name))
+        yield Sample(
+            Family.METRIC_OFFICIAL,
+            {"metric": name, "coverage": status.coverage(name)},
+            status.is_official(name),
+        )
     for category, score in status.categories.items():
         yield Sample(Family.CATEGORY_SCORE, {"category": category}, score)
     yield Sample(Family.FINAL, {}, status.final)

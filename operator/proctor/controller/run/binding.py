@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from proctor.admission import MAX_AGENT_BYTES, check, ready_catalog
+from proctor.api.agent import DEFAULT_MAX_TOKENS
 from proctor.api.base import bad_field
 from proctor.api.catalog import Catalog, Task
 from proctor.api.run import Binding, RunSpec, RunStatus
@@ -73,6 +74,7 @@ def bind(
         image_pull_secrets=settings.pull_secrets,
         site=settings.site(benchmark.spec.storage),
         benchmark=benchmark.spec,
+        default_max_tokens=DEFAULT_MAX_TOKENS,
     )
     if earlier:
         binding = descend(spec, binding, catalog, earlier)

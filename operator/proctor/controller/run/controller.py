@@ -27,6 +27,7 @@ from proctor.controller.run.decide import (
     WriteResult,
     decide,
 )
+from proctor.controller.run.fetch import fetch_submissions
 from proctor.controller.run.in_flight import lost_attempts
 from proctor.controller.run.live import LiveReader
 from proctor.controller.run.network import NetworkKeeper
@@ -144,6 +145,9 @@ class RunController(Controller):
 
     async def _bind(self, body: Json, run: Run) -> float:
         binding, now = await find_binding(self.context, run), datetime.now(UTC)
+        if run.spec.agent.submissions:
+            created_at = datetime.fromisoformat(body["metadata"]["creationTimestamp"])
+            binding = binding.but(submissions=await fetch_submissions(self, run, binding, created_at))
         status = run.status.model_copy(update={"binding": binding, "start_time": stamp(now)})
         message = "the run is bound to its catalog"
         await self.write_status(
@@ -224,9 +228,9 @@ class RunController(Controller):
                 await self.children.create(probe_job(self._network.network, hold, self.context.settings))
             case StartProxy():
                 assert self._network.proxy_plan
-                await self.children.create(
-                    proxy_job(state.run, self._network.proxy_plan, self.context.settings)
-                )
+                job = proxy_job(state.run, self._network.proxy_plan, self.context.settings)
+                if rejection := await self._create(job):
+                    state.rejections |= dict.fromkeys(state.results.open_keys(), rejection)
             case WriteResult(result):
                 if standing := await write_result(self.context.client, self.owner, result):
                     state.add(standing)
@@ -241,16 +245,20 @@ class RunController(Controller):
             state.add(result)
             return
         task, settings = state.results.tasks[attempt.task], self.context.settings
-        try:
-            await self.children.create(
-                task_job(self._network.network, task, attempt, settings, observed.gpu_products)
-            )
-        except ApiError as error:
-            if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-                raise
-            state.rejections[attempt.key] = error.message
-            return
-        if attempt.tries and (last := attempt.tries[-1]).outcome:
+        job = task_job(self._network.network, task, attempt, settings, observed.gpu_products)
+        if rejection := await self._create(job):
+            state.rejections[attempt.key] = rejection
+        elif attempt.tries and (last := attempt.tries[-1]).outcome:
             await self.announce(
                 Reason.RETRYING, f"{task.id} after {last.reason}: {last.message}", warning=True
             )
+
+    async def _create(self, job: Json) -> str | None:
+        """Returns why the API server calls it invalid. The spec cannot change, so waiting would not help."""
+        try:
+            await self.children.create(job)
+        except ApiError as error:
+            if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+                raise
+            return error.message
+        return None

@@ -233,6 +233,8 @@ def _spent_jobs(state: RunState, observed: ObservedState, active: Active) -> Ite
     """Jobs whose try is on record, in a result or on a later Job."""
     kept = 0
     for job in sorted(observed.jobs.values(), key=lambda job: (job.created_at, job.name)):
+        if job.role == "fetch" and not job.gone:
+            yield job
         if job.gone or not job.attempt:
             continue
         pod, key = observed.pod(job), job.attempt.key

@@ -165,6 +165,10 @@ def _overrides(run: Run, catalog: Catalog, tasks: Collection[Task]) -> Iterator[
             "Trajectory",
             f"{seeded} task(s) start from a conversation, which is left to the program to load",
         )
+    if fetched := run.binding.submissions:
+        origin = f"{spec.agent.submissions}" + f" at {fetched.revision}" * bool(fetched.revision)
+        ignored = f"; these folders match no task: {fetched.ignored}" * bool(fetched.ignored)
+        yield "Submissions", f"the work was made elsewhere, under unknown conditions: {origin}{ignored}"
     if spec.agent.replay:
         only = any(parent.regraded for parent in run.binding.lineage[:1])
         which = " where the grading has changed or had failed; the other verdicts are kept" * only

@@ -12,7 +12,7 @@ from proctor.api.report import Outcome, Stage, fault
 from proctor.api.result import ResultSpec
 from proctor.api.run import Ancestor, Binding, RunSpec, Selection
 from proctor.api.selection import select
-from proctor.benchmarks.interface import Graded, Results
+from proctor.benchmarks.interface import BASELINE_DIFFERS, Graded, Results
 from proctor.controller.run.departures import FROM_RESULTS, NOT_ENFORCED
 from proctor.controller.run.results import priced_result, result_of
 from proctor.controller.run.state import RunState
@@ -41,7 +41,9 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierR
             before.attempts if spec.attempts == 1 else None
         )  # which is also what an unset field reads as
         binding = binding.but(tasks=tasks, attempts=attempts, agent=before.agent, model=before.model)
-        spec = binding.resolve(spec)
+    else:
+        binding = binding.but(default_max_tokens=past.binding.default_max_tokens)
+    spec = binding.resolve(spec)
     ours, theirs = select(catalog, spec.tasks).keys(), select(earlier.catalog, before.tasks).keys()
     changes = changed_tasks(catalog, earlier.catalog)
     rewritten = [task for task in ours if task in theirs and changes.get(task) is Stage.SOLVE]
@@ -66,7 +68,13 @@ def descend(spec: RunSpec, binding: Binding, catalog: Catalog, earlier: EarlierR
         message = f"this run differs from {past.owner.name} in: {', '.join(differing)}"
         raise ProctorError(Reason.EARLIER_RUN_DIFFERS, f"{message}; {cure}, or start afresh")
 
-    void = ("Subset", NOT_ENFORCED.type, *FROM_RESULTS, *(_GRADING_DEPARTURES if is_replay else ()))
+    void = (
+        "Subset",
+        BASELINE_DIFFERS,
+        NOT_ENFORCED.type,
+        *FROM_RESULTS,
+        *(_GRADING_DEPARTURES if is_replay else ()),
+    )
     departures = [departure for departure in past.status.departures if departure.type not in void]
     blank: Results = dict.fromkeys(theirs, [None] * before.attempts)
     worked_out_anew = scoreboard(past, earlier.catalog, blank).departures

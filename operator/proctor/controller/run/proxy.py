@@ -37,7 +37,5 @@ def why_no_proxy(job: Job | None, observed: ObservedState) -> Pending | None:
         cause = pod.main.report.message if pod.main.report else f"see `kubectl logs {pod.name}`"
         return Pending(Reason.PROXY_UNAVAILABLE, f"the run's proxy has ended: {cause}")
     if job and (pending := why_pending(job, observed)) and pending.reason != Reason.STARTING:
-        return Pending(
-            Reason.PROXY_UNAVAILABLE, f"the run's proxy cannot start: {pending.reason}: {pending.message}"
-        )
+        return Pending(pending.reason, f"the run's proxy cannot start: {pending.message}")
     return Pending(Reason.STARTING, "the run's proxy is starting")

@@ -106,6 +106,7 @@ def status_of(state: RunState, decision: Decision, now: datetime) -> RunStatus:
             "tasks": counts,
             "metrics": board.metrics,
             "metric_labels": board.metric_labels if is_fair else _unofficial(board.metric_labels),
+            "metric_coverage": board.metric_coverage,
             "metric_definition": run.binding.metric_definition,
             "categories": board.categories,
             "counts": board.counts,

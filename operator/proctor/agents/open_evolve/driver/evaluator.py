@@ -36,6 +36,15 @@ def evaluate(program_path: str) -> EvaluationResult:
         return EvaluationResult(metrics, {"error_message": f"the evaluation failed: {error!r}"})
 
 
+def why_failed(metrics: dict[str, float], artifacts: dict[str, str]) -> str:
+    """Empty for a valid program."""
+    if metrics["combined_score"] > _INVALID and metrics.get("valid", 1) > 0:
+        return ""
+    said = (artifacts.get(name, "").strip() for name in ("error_message", "failure_summary"))
+    last_line = artifacts.get("benchmark_stderr", "").strip().rpartition("\n")[2]
+    return "; ".join(text[-400:] for text in (*said, last_line) if text) or "the verifier calls it invalid"
+
+
 def _clean(text: str) -> str:
     """JSON can spell half of a surrogate pair, on which the library would trip."""
     return text[:_MAX_ARTIFACT_CHARACTERS].encode(errors="replace").decode()

@@ -40,7 +40,8 @@ class Journal:
         self._history.append(entry)
         # Unanswered iterations at the end are what an outage costs, so the next try gets them back.
         self.save(checkpoint=answered)
-        outcome = f"score {entry['score']}" if program else f"no program ({error[:200]})"
+        outcome = f"score {entry['score']}" if program else "no program"
+        outcome += f" ({' '.join(error[:200].split())})" * bool(error)
         print(f"iteration {self.done}/{self._settings.iterations}: {outcome}, best {best_score}")
 
     def save(self, checkpoint: bool = True) -> None:

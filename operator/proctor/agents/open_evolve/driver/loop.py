@@ -54,7 +54,8 @@ class WatchedLoop(ProcessParallelController):
             self._journal.record(None, error, answered=not error.startswith(_UNANSWERED))
 
     def _note_program(self, iteration: int) -> None:
-        self._journal.record(Program(**self._taken.child_program_dict))
+        program = Program(**self._taken.child_program_dict)
+        self._journal.record(program, evaluator.why_failed(program.metrics, self._taken.artifacts or {}))
 
 
 class _Watched:

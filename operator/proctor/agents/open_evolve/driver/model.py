@@ -1,9 +1,9 @@
-"""OpenEvolve's model client, with the changes that AgentCompass makes to it."""
+"""OpenEvolve's model client, with the changes that AgentCompass makes to it. It pays for an answer once."""
 
 import re
 from typing import Any
 
-from openai import BadRequestError
+from openai import APITimeoutError, BadRequestError
 from openevolve.llm.openai import OpenAILLM
 
 _REFUSED = r"unsupported (?:parameter|value)\W+(max_tokens|temperature|top_p)\b"
@@ -12,11 +12,24 @@ _REFUSED = r"unsupported (?:parameter|value)\W+(max_tokens|temperature|top_p)\b"
 class ModelClient(OpenAILLM):
     def __init__(self, body: dict[str, Any], config: Any) -> None:
         super().__init__(config)
+        assert self.client
+        self.client.max_retries = 0  # the library has retries of its own, and the two would multiply
         self._body = dict(body)
+        self._too_slow: APITimeoutError | None = None
+
+    async def generate_with_context(self, *arguments: Any, **options: Any) -> Any:
+        self._too_slow = None
+        return await super().generate_with_context(*arguments, **options)
 
     async def _call_api(self, params: dict[str, Any]) -> str:
         # This blocks, so that only the HTTP client's timeout applies and no request is left running.
-        reply = self._ask(params)
+        if self._too_slow:  # the provider bills an answer that nobody waited for
+            raise self._too_slow
+        try:
+            reply = self._ask(params)
+        except APITimeoutError as error:
+            self._too_slow = error
+            raise
         if not reply.choices:  # a router's error may come under status 200
             raise RuntimeError(f"the answer has no choices: {getattr(reply, 'error', reply)}")
         message = reply.choices[0].message

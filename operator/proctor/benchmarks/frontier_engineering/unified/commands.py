@@ -1,14 +1,16 @@
 """What this package does when it is run in the task's image."""
 
 import json
+import math
 import os
+import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from . import verdict
+from . import process, verdict
 from .evaluation import evaluate
-from .workspace import Workspace
+from .workspace import CPU_WAIT, Workspace
 
 
 def main(task_file: Path, arguments: list[str]) -> None:
@@ -41,6 +43,8 @@ def _check_baseline(workspace: Workspace, record: Path) -> None:
         output = artifacts["benchmark_stderr"].strip() or artifacts["benchmark_stdout"].strip()
         print(output, flush=True)
         cause = artifacts.get("error_message", f"it scores {score} with valid = 0")[-300:]
+        if waited := metrics.get("cpu_wait_s"):
+            sys.exit(f"The shipped program failed, having waited {waited:.0f} s for a CPU: {cause}.")
         sys.exit(
             f"The shipped program is invalid here: {cause}. Does the image have {workspace.environment}?"
         )
@@ -51,5 +55,9 @@ def _check_baseline(workspace: Workspace, record: Path) -> None:
 def _verify(workspace: Workspace, copy: Path) -> None:
     invocation = workspace.invocation(copy)
     print(f"$ {invocation.argv[-1]}", flush=True)
-    os.chdir(invocation.cwd)
-    os.execvpe(invocation.argv[0], invocation.argv, invocation.env)
+    verifier = subprocess.Popen(invocation.argv, cwd=invocation.cwd, env=invocation.env)
+    # The supervisor keeps the time limit, so the figure has to be on disk at every moment.
+    record = os.open(workspace.root / CPU_WAIT, os.O_WRONLY | os.O_CREAT, 0o644)
+    for seconds in process.watch(verifier, math.inf):
+        os.pwrite(record, b"%12d" % seconds, 0)
+    sys.exit(verifier.returncode if verifier.returncode >= 0 else 128 - verifier.returncode)

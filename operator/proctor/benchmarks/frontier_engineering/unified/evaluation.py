@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import artifacts, fingerprints, process, verdict
+from .cpu_wait import TOLERATED_SHARE
 from .workspace import ARTIFACTS, METRICS, Workspace
 
 _MARGIN_SECONDS = 5  # upstream ends the command this long before its budget
@@ -43,6 +44,9 @@ def evaluate(workspace: Workspace, program: bytes) -> Evaluation:
             evaluation.metrics["readonly_violation"] = 1.0
             evaluation.artifacts["readonly_violations"] = "\n".join(violations)
             evaluation.reject(f"read-only files were changed, among them {violations[0]}")
+    has_failed = evaluation.metrics["combined_score"] <= verdict.INVALID or evaluation.metrics["valid"] <= 0
+    if has_failed and finished.cpu_wait_seconds > workspace.timeout_seconds * TOLERATED_SHARE:
+        evaluation.metrics["cpu_wait_s"] = finished.cpu_wait_seconds
     evaluation.metrics |= {
         "timeout": float(finished.exit_code is None),
         "timeout_budget_s": float(workspace.timeout_seconds),

@@ -6,9 +6,12 @@ import os
 import signal
 import subprocess
 import threading
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
+from .cpu_wait import TICK_SECONDS, CpuWait
 from .workspace import Invocation
 
 _KEPT_BYTES = 60_000  # from each end of each stream
@@ -19,6 +22,7 @@ class Finished:
     exit_code: int | None  # None: it ran out of time
     stdout: str
     stderr: str
+    cpu_wait_seconds: float
 
 
 class _Capture(threading.Thread):
@@ -43,6 +47,16 @@ class _Capture(threading.Thread):
         return (self._kept[:_KEPT_BYTES] + gap + self._kept[_KEPT_BYTES:]).decode(errors="replace")
 
 
+def watch(process: subprocess.Popen[bytes], seconds: float) -> Iterator[float]:
+    """Until it ends or the time is up, tells again and again how long it has waited for a CPU."""
+    deadline, wait = time.monotonic() + seconds, CpuWait()
+    while process.poll() is None and (left := deadline - time.monotonic()) > 0:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(min(left, TICK_SECONDS))
+        wait.sample()
+        yield wait.seconds
+
+
 def run(invocation: Invocation, seconds: float) -> Finished:
     process = subprocess.Popen(
         invocation.argv,
@@ -55,12 +69,10 @@ def run(invocation: Invocation, seconds: float) -> Finished:
         start_new_session=True,
     )
     stdout, stderr = _Capture(process.stdout), _Capture(process.stderr)
-    try:
-        exit_code = process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        exit_code = None
+    waited = max(watch(process, seconds), default=0)
+    exit_code = process.poll()
     # What is left running would slow every later evaluation down.
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    return Finished(exit_code, stdout.text(), stderr.text())
+    return Finished(exit_code, stdout.text(), stderr.text(), waited)

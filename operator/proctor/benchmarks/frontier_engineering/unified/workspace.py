@@ -11,6 +11,7 @@ from .metadata import FOLDER, Metadata, expand
 
 METRICS = "metrics.json"
 ARTIFACTS = "artifacts.json"
+CPU_WAIT = "cpu-wait"  # in the root: the seconds for which the verifier has waited for a CPU
 _ENVIRONMENTS = "/opt/fe/.venvs"
 
 

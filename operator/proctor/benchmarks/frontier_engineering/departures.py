@@ -1,0 +1,55 @@
+"""Where a run differs from the runs behind the podium."""
+
+from collections.abc import Iterator, Mapping
+
+from proctor.api.agent import DEFAULT_MAX_TOKENS
+from proctor.api.catalog import Catalog
+from proctor.api.common import Departure
+from proctor.api.run import RunSpec
+from proctor.benchmarks.frontier_engineering.medals import task_medals
+from proctor.benchmarks.interface import BASELINE_DIFFERS, Results
+from proctor.wording import some_of
+
+_LIMITS = {"iterations": 100, "maxCodeLength": 20_000}
+_SAMPLING = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": 0.7}  # and no other parameter
+_CLIENT_SETTINGS = ("timeout", "request_timeout", "retries", "retry_delay")  # which change no answer
+
+
+def departures(catalog: Catalog, run: RunSpec, results: Results) -> Iterator[Departure]:
+    on_podium = [row for row in task_medals(catalog, results) if row.thresholds]
+    if search := run.agent.open_evolve:
+        if differences := _differences(search.to_dict(), _LIMITS):
+            yield Departure(type="Limits", message=f"The evolution has {differences}.")
+        if differences := _differences(_sampling(run), _SAMPLING):
+            yield Departure(type="Search", message=f"The model has {differences}.")
+    elif on_podium and not run.agent.submissions:  # which is a departure of its own
+        yield Departure(type="Search", message="The podium was set with OpenEvolve, not with this agent.")
+    if timed := [row.task for row in on_podium if row.timed]:
+        message = f"The medals of {len(timed)} timed task(s) depend on the hardware: {some_of(timed)}."
+        yield Departure(type="Timed", message=message)
+    if unlike := [row.task for row in on_podium if row.baseline_differs and not row.timed]:
+        message = (
+            f"The shipped program of {len(unlike)} task(s) does not get its published score here,"
+            f" so their thresholds may not fit: {some_of(unlike)}."
+        )
+        yield Departure(type=BASELINE_DIFFERS, message=message)
+
+
+def _sampling(run: RunSpec) -> dict[str, object]:
+    parameters = dict(run.model.parameters) if run.model else {}
+    body = parameters.pop("extra_body", None)
+    sent = parameters | (body if isinstance(body, dict) else {})
+    if "max_completion_tokens" in sent:
+        sent["max_tokens"] = sent.pop("max_completion_tokens")
+    return {name: value for name, value in sent.items() if name not in _CLIENT_SETTINGS}
+
+
+def _differences(settings: Mapping[str, object], standard: Mapping[str, object]) -> str:
+    differing = (
+        f"{name:.40} {value!s:.20} (not {standard.get(name, 'unset')})"
+        if name in standard or isinstance(value, int | float) or name == "reasoning_effort"
+        else f"{name:.40} set"  # its value may be a secret
+        for name, value in sorted(settings.items())
+        if value != standard.get(name)
+    )
+    return ", ".join(differing)[:500]
