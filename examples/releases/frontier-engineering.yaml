@@ -17,7 +17,7 @@ spec:
       accessKeyIdFrom: {secretKeyRef: {name: storage, key: accessKeyId}}
       secretAccessKeyFrom: {secretKeyRef: {name: storage, key: secretAccessKey}}
   images:
-    byEnvironment:  # built from this project's images/ folder
+    byEnvironment:  # `proctor images build images/frontier-engineering` prints this block
       driver: registry.example.com/frontier-engineering:driver
       main: registry.example.com/frontier-engineering:main
       summit: registry.example.com/frontier-engineering:summit

@@ -7,7 +7,7 @@ from hack.testbed.suites import SuiteTask
 from proctor.kube.client import NODES
 
 AGENT = """
-if [ "$NVIDIA_VISIBLE_DEVICES" != none ]; then until [ -e /dev/shm/go ]; do sleep 0.2; done; fi
+if [ "$NVIDIA_VISIBLE_DEVICES" != void ]; then until [ -e /dev/shm/go ]; do sleep 0.2; done; fi
 echo 42 > /app/output/answer.txt
 """
 

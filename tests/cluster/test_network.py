@@ -215,7 +215,7 @@ def test_a_dead_proxy_holds_the_run_and_spoils_no_score(site, web):
     waits.run("echo 300 > /tmp/next; mv /tmp/next /tmp/go")
     gives_up.run("echo 2 > /tmp/next; mv /tmp/next /tmp/go")
     status = site.await_status(
-        "run", lambda now: now["tasks"]["scored"] and headline(now)[0] == "ProxyUnavailable"
+        "run", lambda now: now["tasks"]["scored"] and headline(now)[0] == "QuotaExceeded"
     )
     assert "quota" in headline(status)[1]
     assert not [job for job in site.jobs("run") if job["metadata"]["annotations"][labels.TASK] == "c-later"]

@@ -46,7 +46,9 @@ class CompanyProxy(BackgroundServer):
 class _Tunnel(QuietHandler):
     def do_CONNECT(self):  # noqa: N802
         if self.headers["Proxy-Authorization"] != f"Basic {b64encode(LOGIN.encode()).decode()}":
-            return self.send(407, headers={"Proxy-Authenticate": 'Basic realm="company"'})
+            return self.send(
+                407, headers={"Proxy-Authenticate": 'Basic realm="company"', "Connection": "close"}
+            )
         self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         with (
             socket.create_connection(self.server.servers[self.path.removesuffix(":443")]) as server,

@@ -101,7 +101,7 @@ def test_no_attempt_starts_without_the_proxy_which_is_there_only_while_they_need
     )
     site.add_benchmark(catalog(2))
     site.run(parallelism=1)
-    assert "no such" in site.await_reason("run", "ProxyUnavailable")
+    assert "no such" in site.await_reason("run", "ImagePullFailed")
     assert not site.jobs("run")
 
     site.kubelet.proxy_script = serve

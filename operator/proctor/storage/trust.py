@@ -1,5 +1,6 @@
 """Certificates to trust beside the system's, for programs that take them only as a file."""
 
+import ctypes
 import functools
 import os
 import re
@@ -40,6 +41,7 @@ def _bundle(certificates: str, holder: str) -> str:
     except (ssl.SSLError, ValueError) as error:
         raise ProctorError(Reason.BAD_SECRET, f"{holder} holds no PEM certificate ({error})") from error
     usual = Path(ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt")
-    path = Path(f"/proc/{os.getpid()}/fd/{os.memfd_create('certificates')}")
+    descriptor = ctypes.CDLL(None).memfd_create(b"certificates", 0)  # some builds of Python lack os's
+    path = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
     path.write_bytes(usual.read_bytes() + b"\n" + own + b"\n")
     return str(path)

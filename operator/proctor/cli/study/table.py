@@ -174,12 +174,14 @@ def _latex(made: Table) -> Iterator[str]:
     def cell(words: str) -> str:
         """An interval goes below its value, so that the table fits a page."""
         value, bracket, interval = words.partition(" [") if " ± " in words else (words, "", "")
-        return (
-            rf"\shortstack[r]{{{text(value)}\\{{\scriptsize[{text(interval)}}}}}" if bracket else text(words)
-        )
+        if not bracket:
+            return text(words)
+        stacked = rf"{text(value)}\\{{\scriptsize[{text(interval)}}}"
+        return r"\begin{tabular}[t]{@{}r@{}}" + stacked + r"\end{tabular}"
 
     names, columns = made.first_figure, len(made.header) - 1
-    yield r"% Needs \usepackage{booktabs}."
+    yield r"% Needs \usepackage{booktabs,graphicx}."
+    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{{'l' * names}{'r' * (columns - names)}}}"
     yield r"\toprule"
     yield " & ".join(made.header[:-1]) + r" \\"
@@ -189,7 +191,7 @@ def _latex(made: Table) -> Iterator[str]:
         cells = [marked, *map(text, row[: names - 1]), *map(cell, row[names - 1 :])]
         yield " & ".join(cells) + r" \\"
     yield r"\bottomrule"
-    yield r"\end{tabular}"
+    yield r"\end{tabular}}"
     yield r"\par\smallskip{\footnotesize\raggedright"
     yield text(_LEGEND) + r"\par"
     yield from (rf"\textsuperscript{{{place}}}{text(note)}\par" for place, note in enumerate(made.notes, 1))
