@@ -119,9 +119,9 @@ def test_every_panel_agrees_with_the_status_during_a_run_and_after_it(prometheus
 
     assert (status["retries"], status["usage"]["inputTokens"]) == ({"Disrupted": 1}, 1400)
     settles(detail.latest, run_panels(status, ["PARTIAL", "full", "CHANGED", "REFERENCE"], {"flaky": 0.5}))
-    monday = f"{namespace}/nightly: vendor/model-1 (final, SUBSET, standard, REFERENCE)"
+    monday = f"{namespace}/nightly: vendor/model-1 (final, SUBSET, standard, REFERENCE) 1 of 4 tasks"
     standings = {
-        f"monday {namespace} vendor/model-1 nightly final SUBSET standard REFERENCE": 100,
+        f"monday {namespace} vendor/model-1 nightly final SUBSET standard REFERENCE 1 of 4 tasks": 100,
         f"tuesday {namespace} vendor/model-1 nightly PARTIAL full CHANGED REFERENCE": 12.5,
     }
     settles(leaderboard.latest, {"Runs by $metric": standings, "Trend of each series": {monday: 100}})
@@ -164,7 +164,7 @@ def test_every_panel_agrees_with_the_status_during_a_run_and_after_it(prometheus
 
     settles(
         trend,
-        {monday: [100], f"{namespace}/nightly: vendor/model-1 (PARTIAL, full, CHANGED, REFERENCE)": [25]},
+        {monday: [100], f"{namespace}/nightly: vendor/model-1 (PARTIAL, full, CHANGED, REFERENCE) ": [25]},
     )
     site.delete(RUNS, "tuesday")
     settles(lambda: prometheus.now('{__name__=~"proctor_.*", run="tuesday"}'), [])

@@ -32,7 +32,8 @@ def test_a_benchmarks_pod_settings_take_every_pod_to_tainted_nodes_of_the_right_
         node("foreign", labels=pool | {"kubernetes.io/arch": "s390x"}, taints=[taint]),
     )
     site.add_benchmark(catalog(1), pod={"nodeSelector": pool})
-    assert "only tolerated taints" in site.await_reason("suite", "NoMatchingNode", BENCHMARKS)
+    # The operator's list of the nodes may be some seconds older than these two.
+    site.await_status("suite", lambda status: "only tolerated taints" in str(status), BENCHMARKS)
     settings = {"nodeSelector": pool, "tolerations": [taint], "annotations": {"gke-gcsfuse/volumes": "true"}}
     site.add_benchmark(catalog(1), pod=settings | {"resources": {"requests": {"ephemeral-storage": "9Gi"}}})
     site.run()

@@ -52,7 +52,7 @@ def dashboard() -> Dashboard:
         lines(
             "Trend of each series",
             f"max without (run) ({_TREND})",
-            "{{run_namespace}}/{{series}}: {{model}} (" + LEGEND + ")",
+            "{{run_namespace}}/{{series}}: {{model}} (" + LEGEND + ") {{coverage}}",
         )
         .description(f"The $metric of the latest ended run with each spec.series. {MEANING}")
         .unit("none")

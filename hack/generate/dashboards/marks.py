@@ -11,7 +11,7 @@ _MARKS = {
     "standing": ('proctor_run_metric_official{metric=~"METRIC"} == 0', "REFERENCE", "official"),
 }
 WARNINGS = {label: word for label, (_, word, _) in _MARKS.items()}
-LEGEND = ", ".join("{{" + label + "}}" for label in _MARKS) + " {{coverage}}"
+LEGEND = ", ".join("{{" + label + "}}" for label in _MARKS)
 MEANING = (
     "PARTIAL: some tasks lack a result. SUBSET: some of the suite's tasks are left out. "
     "CHANGED: limits, judge or other settings are not the official ones. "
