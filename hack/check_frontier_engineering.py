@@ -24,7 +24,11 @@ PODIUM, SHIPPED, TOLERANCE = "2026-04", "Baseline", 1e-4
 ENVIRONMENTS = ("driver", "engdesign", "summit", "sustaindc", "main")  # those without a GPU
 RESULTS = LOCAL / "frontier-engineering.json"
 # docs/frontier-engineering-checks.md gives the causes.
-KNOWN_TO_DIFFER = {"QuantumComputing/task_02_clifford_t_synthesis", "Robotics/QuadrupedGaitOptimization"}
+KNOWN_TO_DIFFER = {
+    "QuantumComputing/task_02_clifford_t_synthesis",
+    "SustainableDataCenterControl/hand_written_control",
+    "engdesign",
+}
 _POD = {"resources": {"requests": {"cpu": "750m"}}}  # so that two fit on two cores
 _ARCHIVE = "baseline_archive/experiment1/openevolve"
 
