@@ -168,6 +168,7 @@ def test_the_run_lists_the_upgrade(upgrade, benchmark):
     added = [each for each in status["departures"] if each not in undisturbed["departures"]]
     # Harbor's model key goes over plain HTTP. The others keep the mode that they were stored with.
     unknown_before = {"Rights" if benchmark == HARBOR else "Network"}
+    unknown_before |= {"Search"} if benchmark == "engineering" else set()  # it keeps max_tokens 4096
     assert upgrade.site.get(RUNS, f"across-{benchmark}")["spec"]["network"]["mode"] == "Internet"
     assert {each["type"] for each in added} == {"Upgrade"} | unknown_before
     assert status["binding"]["stepImage"] == upgrade.old.images["proctor"]

@@ -36,7 +36,9 @@ def summarize_job(job: Path, expected_total: int | None, task_ids: list[str]) ->
     if record and record.catalog.metric_definition != scoring.METRIC_DEFINITION:
         # A run under another scoring policy is scored again by that one, from its attempts.
         for name, value in record.rescored().metrics.items():
-            print(f"{name:<18}{value} {record.run.status.metric_coverage.get(name, '')}".rstrip())
+            print(f"{name:<18}{value}")
+        for name, coverage in record.run.status.metric_coverage.items():
+            print(f"note: {name} covers {coverage}", file=sys.stderr)
         return
     if expected_total is None:
         expected_total = len(record.tasks) if record else official.TASKS
