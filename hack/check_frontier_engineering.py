@@ -6,7 +6,6 @@ python -m hack.check_frontier_engineering CHECKOUT [--model NAME ...] [--environ
 import argparse
 import csv
 import json
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +16,10 @@ from hack.cluster.paths import DATA, LOCAL, ROOT
 from hack.cluster.shell import ClusterError, run, step
 from hack.harbor_checks import site
 from proctor.api.base import Json
-from proctor.benchmarks.frontier_engineering import scoring, tables
+from proctor.benchmarks.frontier_engineering import medals, scoring, tables
 from proctor.benchmarks.frontier_engineering.builds import environment_builds
 
-PODIUM, SHIPPED, TOLERANCE = "2026-04", "Baseline", 1e-4
+PODIUM, SHIPPED = "2026-04", "Baseline"
 ENVIRONMENTS = ("driver", "engdesign", "summit", "sustaindc", "main")  # those without a GPU
 RESULTS = LOCAL / "frontier-engineering.json"
 # docs/frontier-engineering-checks.md gives the causes.
@@ -92,7 +91,7 @@ def compare(results: dict[str, dict[str, Json]]) -> bool:
     is_sound = None not in scores[SHIPPED].values()
     for model, own in scores.items():
         theirs = published[model]
-        differing = [t for t in own if t in theirs and not _agree(own[t], theirs[t])]
+        differing = [t for t in own if t in theirs and not medals.agrees(own[t], theirs[t])]
         print(f"\n{model}: {len(own)} graded, of which {len(differing)} differ from their published score")
         for task in sorted(differing):
             name, message = (
@@ -108,10 +107,6 @@ def compare(results: dict[str, dict[str, Json]]) -> bool:
         )
         print(f"  Medal score from these tasks: {here:.3f} here, {there:.3f} from the published scores")
     return is_sound
-
-
-def _agree(here: float | None, there: float) -> bool:
-    return here is not None and math.isclose(here, there, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ class SubmissionsAdapter(AgentAdapter):
         if not store.exists(file := ready_made_file(plan.ready_made, plan.task.id, plan.attempt)):
             raise ProctorError(Reason.NO_SUBMISSION, "spec.agent.submissions has no folder for this attempt")
         (work := pod.tools / _FOLDER).mkdir()
-        with store.open_checked(file, None) as stream:
+        with store.open(file, "rb") as stream:
             unpack(stream, work)
         by_path = _within(work, plan.task.submission_path)
         folder = by_path if by_path.is_dir() else work

@@ -21,7 +21,6 @@ class Iteration(Model):
     iteration: int = Field(ge=0, le=1_000_000)
     answered: bool  # by the model
     best_score: float
-    score: float | None = None  # None: the answer gave no program
     metrics: dict[str, float] = {}
     error: str = ""  # why there is no program, or why it failed
     resumed: bool = False

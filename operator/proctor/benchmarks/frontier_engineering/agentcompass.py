@@ -22,9 +22,8 @@ def medal_report(values: Values, task_set: str, details: Json, status: RunStatus
     if not (podium := details.get("podium")):
         return {"status": "unavailable", "reason": _NO_PODIUM}
     selected, scored = set(values), {task for task, value in values.items() if value is not None}
-    everything, lite = set(tables.thresholds(podium)), set(tables.members(tables.LITE_SET))
-    counted = {"medalScore": lite if task_set == tables.LITE_SET else everything}
-    counted |= {"medalScoreV1": everything, "medalScoreV1Lite": lite}
+    counted = scoring.tasks_by_medal_metric(task_set, podium)
+    everything, lite = counted["medalScoreV1"], counted["medalScoreV1Lite"]
     return {
         "status": "partial" if counted["medalScore"] - scored else "ok",
         "podium_csv": f"podium-{podium}.csv",

@@ -35,9 +35,11 @@ class TaskMedal:
     @property
     def baseline_differs(self) -> bool:
         here, there = self.baseline, self.published_baseline
-        if here is None or there is None:
-            return False
-        return not math.isclose(here, there, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        return here is not None and there is not None and not agrees(here, there)
+
+
+def agrees(score: float | None, published: float) -> bool:
+    return score is not None and math.isclose(score, published, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
 
 
 def task_medals(catalog: Catalog, results: Results) -> list[TaskMedal]:

@@ -83,6 +83,11 @@ def medal_tasks(task_set: str, podium: str) -> Collection[str]:
     return tables.members(tables.LITE_SET) if task_set == tables.LITE_SET else tables.thresholds(podium)
 
 
+def tasks_by_medal_metric(task_set: str, podium: str) -> dict[str, set[str]]:
+    sets = {"medalScore": task_set, "medalScoreV1": "v1", "medalScoreV1Lite": tables.LITE_SET}
+    return {metric: set(medal_tasks(name, podium)) for metric, name in sets.items()}
+
+
 def _medal_score(
     selected: Mapping[str, TaskValue], medals: Mapping[str, str], tasks: Collection[str]
 ) -> float | None:
@@ -94,11 +99,9 @@ def _medal_score(
 
 
 def _coverage(selected: Collection[str], task_set: str, podium: str) -> dict[str, str]:
-    sets = {"medalScore": task_set, "medalScoreV1": "v1", "medalScoreV1Lite": tables.LITE_SET}
-    counted = {metric: medal_tasks(name, podium) for metric, name in sets.items()}
     return {
         metric: f"{sum(task in selected for task in tasks)} of {len(tasks)} tasks"
-        for metric, tasks in counted.items()
+        for metric, tasks in tasks_by_medal_metric(task_set, podium).items()
     }
 
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from . import process, verdict
+from . import process
 from .evaluation import evaluate
 from .workspace import CPU_WAIT, Workspace
 
@@ -39,7 +39,7 @@ def _check_baseline(workspace: Workspace, record: Path) -> None:
     evaluation = evaluate(workspace, (workspace.source / workspace.metadata.initial_program).read_bytes())
     metrics, artifacts = evaluation.metrics, evaluation.artifacts
     score = metrics["combined_score"]
-    if score <= verdict.INVALID or metrics["valid"] <= 0:
+    if evaluation.has_failed:
         output = artifacts["benchmark_stderr"].strip() or artifacts["benchmark_stdout"].strip()
         print(output, flush=True)
         cause = artifacts.get("error_message", f"it scores {score} with valid = 0")[-300:]

@@ -18,6 +18,10 @@ class Evaluation:
     metrics: dict[str, float] = field(default_factory=dict)
     artifacts: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def has_failed(self) -> bool:
+        return self.metrics["combined_score"] <= verdict.INVALID or self.metrics["valid"] <= 0
+
     def reject(self, why: str) -> None:
         self.metrics |= {"combined_score": verdict.INVALID, "valid": 0.0}
         self.artifacts.setdefault("error_message", why)
@@ -44,8 +48,7 @@ def evaluate(workspace: Workspace, program: bytes) -> Evaluation:
             evaluation.metrics["readonly_violation"] = 1.0
             evaluation.artifacts["readonly_violations"] = "\n".join(violations)
             evaluation.reject(f"read-only files were changed, among them {violations[0]}")
-    has_failed = evaluation.metrics["combined_score"] <= verdict.INVALID or evaluation.metrics["valid"] <= 0
-    if has_failed and finished.cpu_wait_seconds > workspace.timeout_seconds * TOLERATED_SHARE:
+    if evaluation.has_failed and finished.cpu_wait_seconds > workspace.timeout_seconds * TOLERATED_SHARE:
         evaluation.metrics["cpu_wait_s"] = finished.cpu_wait_seconds
     evaluation.metrics |= {
         "timeout": float(finished.exit_code is None),
