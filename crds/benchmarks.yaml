@@ -651,7 +651,8 @@ spec:
                       rule: '[has(self.persistentVolumeClaim), has(self.git), has(self.huggingFace), has(self.s3)].exists_one(present,
                         present)'
                   passwordFrom:
-                    description: The password of the sealed verifiers. The default is the published one.
+                    description: The password of the sealed verifiers and solutions. The default is the published
+                      one.
                     properties:
                       secretKeyRef:
                         description: The Secret and key that hold the value.
@@ -1231,6 +1232,11 @@ spec:
                       - task
                       - message
                       type: object
+                    type: array
+                  warnings:
+                    description: What may be a mistake in the suite, such as a misspelt key in a task.toml.
+                    items:
+                      type: string
                     type: array
                 required:
                 - digest

@@ -2336,7 +2336,8 @@ spec:
                                 type: object
                             type: object
                           passwordFrom:
-                            description: The password of the sealed verifiers. The default is the published one.
+                            description: The password of the sealed verifiers and solutions. The default is the
+                              published one.
                             properties:
                               secretKeyRef:
                                 description: The Secret and key that hold the value.

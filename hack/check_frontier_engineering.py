@@ -22,7 +22,7 @@ from proctor.benchmarks.frontier_engineering.builds import environment_builds
 PODIUM, SHIPPED = "2026-04", "Baseline"
 ENVIRONMENTS = ("driver", "engdesign", "summit", "sustaindc", "main")  # those without a GPU
 RESULTS = LOCAL / "frontier-engineering.json"
-# docs/frontier-engineering-checks.md gives the causes.
+# docs/figures.md gives the causes.
 KNOWN_TO_DIFFER = {
     "QuantumComputing/task_02_clifford_t_synthesis",
     "SustainableDataCenterControl/hand_written_control",

@@ -9,8 +9,8 @@ from pathlib import Path
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.benchmarks.frontier_challenge import official
 from proctor.benchmarks.frontier_challenge.index import index
-from proctor.benchmarks.frontier_challenge.publish import publish
 from proctor.benchmarks.interface import Sources
+from proctor.benchmarks.sealed_suite.publish import publish
 from proctor.sealing import fcref
 from proctor.storage.store import Store
 
@@ -51,14 +51,16 @@ def write_suite(folder, tasks, password=None, name="test-suite"):
     """Writes folder/solve and folder/reference. A task's `tests` may be a ready .fcref, which is copied."""
     by_id = {task.id: task for task in tasks}
 
-    def seal(plain, archive):
+    def seal(plain, into):
+        archive = into / fcref.TESTS.archive
         if isinstance(ready := by_id[plain.name].tests, Path):
             shutil.copyfile(ready, archive)
         else:
             fcref.seal(plain, archive, password or fcref.PUBLISHED_PASSWORD)
 
     with tempfile.TemporaryDirectory() as scratch:
-        publish(name, write_plain_tasks(Path(scratch), tasks), folder, seal)
+        write_plain_tasks(Path(scratch), tasks)
+        publish(Path(scratch), folder, seal, name)
     for task in tasks:
         if task.solution:
             write_files(folder / "solve/tasks" / task.id, {"solution/solve.sh": task.solution})

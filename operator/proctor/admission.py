@@ -38,10 +38,19 @@ def check(spec: RunSpec, benchmark: BenchmarkSpec, catalog: Catalog, tasks: Coll
     _check_size(spec, tasks)
     _check_tasks(tasks)
     _check_agent(spec, catalog, tasks)
-    _check_secrets(spec, benchmark)
-    _check_files(spec, benchmark)
-    _check_submissions(spec, benchmark)
+    check_specs(spec, benchmark)
     _check_judge(spec, benchmark, catalog, tasks)
+
+
+def check_specs(spec: RunSpec, benchmark: BenchmarkSpec | None) -> None:
+    """The part that needs no catalog."""
+    _check_size(spec, [])
+    if objection := agents.adapter(spec.agent).objection(spec.model, []):
+        raise ProctorError(Reason.AGENT_UNFIT, objection)
+    if benchmark:
+        _check_secrets(spec, benchmark)
+        _check_files(spec, benchmark)
+        _check_submissions(spec, benchmark)
 
 
 def _check_size(spec: RunSpec, tasks: Collection[Task]) -> None:

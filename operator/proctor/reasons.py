@@ -77,7 +77,9 @@ _GRADED = Policy(Topic.LOW_SCORE, Retry.NEVER, allows_final=True, redo=Redo.NOTH
 _WENT_WELL = replace(_GRADED, topic=Topic.PROGRESS, benign=True)
 
 _CHECK_SOURCE = "Check the source's name, revision, token and address."
-_ONE_RELEASE = "Pin both datasets to one release, or seal the suite again if a file is damaged."
+_ONE_RELEASE = (
+    "Pin both datasets to one release. If a file is damaged, or Git has changed its line ends, seal again."
+)
 _CHECK_LAYOUT = "Check the source's path, and the layout that the format expects."
 _SEAL_AGAIN = "Seal that verifier again."
 _MEND_BENCHMARK = "Apply or mend the Benchmark."
@@ -85,7 +87,7 @@ _MEND_SELECTION = "Mend `spec.tasks`; `proctor tasks BENCHMARK` lists the ids."
 _ADMISSION = "Look for Pod Security stricter than `baseline`, a missing class, or a bad value in `spec.pod`."
 _STEADIER = "Every try was evicted, preempted or lost. Raise `retries.limit`, or use steadier nodes."
 _UNREADABLE = "The task left too much, or nothing that can be read. It gets no other try."
-_NO_VERDICT = "The verifier gave no valid verdict. Read its log."
+_NO_VERDICT = "The verifier gave no valid verdict. `proctor logs RUN TASK --verify` shows what it wrote."
 
 
 class Reason(StrEnum):
@@ -137,7 +139,7 @@ class Reason(StrEnum):
     UNSAFE_NAME = "UnsafeName", _BAD_SOURCE, "Rename the stored file that is named."
     WRONG_PODIUM = "WrongPodium", _BAD_SOURCE, "Mend the Benchmark's `podium`."
     UNKNOWN_ENVIRONMENT = "UnknownEnvironment", _BAD_SOURCE, "Mend `images.byEnvironment`."
-    INDEX_TIMED_OUT = "IndexTimedOut", _BAD_SOURCE, (
+    SOURCE_TIMED_OUT = "SourceTimedOut", _BAD_SOURCE, (
         "The Job's log shows how far it came. Narrow the source's `path`, or put a copy on a volume.")
     CATALOG_TOO_LARGE = "CatalogTooLarge", _BAD_SOURCE, "Split the tasks among several Benchmarks."
 

@@ -7,7 +7,7 @@ import pytest
 
 from hack.cluster import images, node
 from hack.testbed.kube import key_of, resource, secret
-from proctor.sealing import fcref
+from proctor.benchmarks.sealed_suite.publish import seal_task
 from tests.support.harbor_tasks import EXAMPLES, REWARD, write_task
 from tests.support.model import ScriptedModel
 
@@ -54,8 +54,9 @@ def keystrokes(line):
 
 def write_dataset(root):
     shutil.copytree(EXAMPLES, root)
-    fcref.seal(root / "status-page", root / "status-page" / fcref.ARCHIVE_NAME, PASSWORD)
-    shutil.rmtree(root / "status-page/tests")
+    for task in (root / "status-page", root / "error-count"):
+        for part in seal_task(task, task, PASSWORD):
+            shutil.rmtree(task / part.folder)
     env = '[verifier]\nenv = {JUDGE_URL = "${OPENAI_BASE_URL}", TOKEN = "${TOKEN}"}'
     write_task(root / "judged", f'[agent]\nuser = "root"\n{env}', JUDGED)
     write_task(
@@ -112,7 +113,7 @@ def result_of(site, run, task):
     return site.results(run)[task]
 
 
-def test_artifacts_reach_a_separate_verifier(module_site, model):
+def test_what_a_sealed_solution_makes_reaches_a_separate_verifier(module_site, model):
     result = result_of(module_site, "oracle", "error-count")
     assert (result.get("score"), result["isolation"]) == (1, "Separate"), result
     assert [ended["stage"] for ended in result["tries"]] == ["solve", "verify"]

@@ -21,9 +21,10 @@ from tests.support.internet import Website, move_to_node
 pytestmark = pytest.mark.xdist_group("network")
 
 IMAGE = "proctor-test-tools"
-DOCKERFILE = (
-    "FROM python:3.12-slim\nRUN apt-get update && apt-get install -y --no-install-recommends curl git\n"
-)
+DOCKERFILE = """\
+FROM python:3.12-slim
+RUN apt-get update && apt-get install -y --no-install-recommends curl git sudo
+"""
 WAIT = "until [ -e /tmp/go ]; do sleep 0.2; done"
 HOSTS = ["allowed.public.test", "*.wild.public.test", "inside.private.test"]
 ALLOWLIST = f'network_mode = "allowlist"\nallowed_hosts = {json.dumps(HOSTS)}'
@@ -137,14 +138,14 @@ def test_one_task_cannot_reach_another(shells):
         assert (shell.direct_status(other.address, 8000), shell.status(other.address, port=8000)) == (0, 403)
 
 
-def test_curl_pip_git_and_apt_use_the_proxy_with_no_setting(shells, web):
+def test_curl_pip_git_and_apt_under_sudo_use_the_proxy_with_no_setting(shells, web):
     plain, secure = f"http://allowed.public.test:{web.port}", f"https://allowed.public.test:{web.secure_port}"
     said = shells["listed"].run(f"""
         cd /tmp; curl -sO {plain}/ca.pem; curl -s --cacert ca.pem {secure}/answer; echo
         pip install -q --cert ca.pem --index-url {secure}/simple hello; python3 -m hello
         GIT_SSL_CAINFO=ca.pem git clone -q {secure}/repo/.git clone; cat clone/file
         rm -rf /etc/apt/sources.list.d; echo 'deb [trusted=yes] {plain} ./' > /etc/apt/sources.list
-        (apt-get update && apt-get install --yes hello) >&2; cat /greeting""")
+        (sudo apt-get update && sudo apt-get install --yes hello) >&2; cat /greeting""")
     assert said.splitlines() == ["42", "from pip", "from git", "from apt"]
 
 

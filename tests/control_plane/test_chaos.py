@@ -52,7 +52,8 @@ def settle(world):
             {run["metadata"]["name"]: run.get("status") for run in world.unfinished()}, indent=1
         )
 
-    eventually(lambda: not world.unfinished(), stuck, seconds=300)
+    eventually(lambda: world.errors or not world.unfinished(), stuck, seconds=300)
+    assert not world.errors, world.errors[0]
 
 
 def test_no_fault_loses_work_or_changes_a_score(tmp_path):

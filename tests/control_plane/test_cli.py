@@ -126,9 +126,16 @@ def test_the_cause_of_a_stuck_run_is_on_the_first_screen(site):
 def test_tasks_previews_a_runs_selection_and_cost(site, tmp_path):
     tasks = [task("small", 3540), task("large", 7140, gpus=2, cpu=4), task("judged", needs_judge=True)]
     site.add_benchmark(catalog(tasks))
+    site.add_benchmark(
+        catalog([task("unread").but(blocked="no task.toml")]).but(warnings=["a typo"]), "faulty"
+    )
     site.await_indexed("suite")
     listed = json.loads(proctor(site, "tasks", "suite", "-o", "json").stdout)
     assert [row["id"] for row in listed] == ["small", "large", "judged"]
+    assert site.await_indexed("faulty")["catalog"]["warnings"] == ["a typo"]
+    faulty = proctor(site, "tasks", "faulty")
+    assert faulty.stderr == "warning: a typo\n"
+    assert faulty.stdout.splitlines()[1].split()[2:] == [*"-----", "blocked:", "no", "task.toml"]
 
     def preview(**spec):
         manifest = resource(

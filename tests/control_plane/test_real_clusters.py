@@ -53,7 +53,7 @@ def test_an_index_job_that_meets_its_deadline_fails_the_benchmark(site):
     [pod] = site.await_pods(1, "index")
     assert pod.body["spec"]["activeDeadlineSeconds"]
     pod.write("Failed", {"index": terminated(143)}, reason="DeadlineExceeded")
-    site.await_reason("suite", "IndexTimedOut", BENCHMARKS)
+    site.await_reason("suite", "SourceTimedOut", BENCHMARKS)
 
 
 def test_a_limit_range_with_a_minimum_and_a_ratio_admits_every_pod(site):

@@ -10,6 +10,7 @@ import zipfile
 import yaml
 
 from hack.cluster.paths import ROOT
+from tests.support.command_line import proctor
 
 
 def test_the_wheel_runs_the_command_line_with_its_data_tables(tmp_path):
@@ -39,7 +40,8 @@ def test_the_wheel_runs_the_command_line_with_its_data_tables(tmp_path):
     assert json.loads(output)["score"] == 96
 
 
-def test_the_package_and_the_chart_have_one_version():
+def test_the_package_the_chart_and_the_command_have_one_version():
     chart = yaml.safe_load((ROOT / "charts/proctor/Chart.yaml").read_text())
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert chart["version"] == chart["appVersion"] == project["version"]
+    assert proctor("--version").stdout == f"proctor {project['version']}\n"

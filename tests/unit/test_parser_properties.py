@@ -17,11 +17,11 @@ from hack.testbed.catalogs import catalog
 from hack.testbed.suites import write_files
 from proctor.api.attempt import Attempt
 from proctor.api.packed_catalog import PackedCatalog
-from proctor.benchmarks.frontier_challenge.bounded_json import MAX_NESTING, parse_json
-from proctor.benchmarks.frontier_challenge.checksums import read_checksums
-from proctor.benchmarks.frontier_challenge.registry import Registry, read_document
+from proctor.benchmarks.bounded_json import MAX_NESTING, parse_json
 from proctor.benchmarks.frontier_engineering.needs import read_needs
 from proctor.benchmarks.frontier_engineering.unified import metadata, verdict
+from proctor.benchmarks.sealed_suite.checksums import read_checksums
+from proctor.benchmarks.sealed_suite.registry import Registry, read_document
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.benchmarks.task_folder.variables import fill, names_wanted
 from proctor.errors import ProctorError

@@ -45,7 +45,7 @@ def _health() -> list[Builder[Panel]]:
         number("Cost", cost, "none")
         .decimals(2)
         .description("This run's own, in the currency of its prices."),
-        warning("Budget used", f"{cost} / sum({_of_run('run_cost_budget')})", "percentunit", 0.9),
+        warning("Budget used", f"{cost} / sum({_of_run('run_budget_cost')})", "percentunit", 0.9),
         warning("Requests that failed", f"{errors} / ({requests} > 0)", "percentunit", 0.2),
         warning("Disturbed attempts", disturbed, "short", 1),
         warning(

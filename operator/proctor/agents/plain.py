@@ -10,7 +10,10 @@ from proctor.api.report import Detail
 from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.inside import paths
 from proctor.inside.launch import Placement, Runnable, script_argv
+from proctor.sealing import fcref
+from proctor.sealing.stored import unseal_stored
 from proctor.storage.layout import Area
+from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
 _MAX_VARIABLE_BYTES = 120_000  # Linux refuses to start a program with a variable over 128 KiB
@@ -64,7 +67,10 @@ class BaselineAdapter(AgentAdapter):
         if not self.reads_solution:
             return setup
         assert plan.task.solution, "a run is refused if it lacks one"
-        if not (pod.tools / "solution").exists():
+        if plan.task.sealed_solution:
+            password = read_secret(plan.password_from) if plan.password_from else None
+            unseal_stored(fcref.SOLUTION, plan.task.solution, pod.tools / "solution", store, password)
+        elif not (pod.tools / "solution").exists():  # an earlier step has fetched it
             store.get_tree(Area.SOLUTIONS, plan.task.solution, pod.tools / "solution")
         folder = "solution" if phase.step is None else f"solution/{phase.step}"
         return setup._replace(

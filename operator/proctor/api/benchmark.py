@@ -21,7 +21,7 @@ class Verifiers(Documented):
     source: Source | None = None
     """Where the sealed verifiers are, for a format that publishes them apart from its tasks."""
     password_from: SecretSource | None = None
-    """The password of the sealed verifiers. The default is the published one."""
+    """The password of the sealed verifiers and solutions. The default is the published one."""
     judge: Judge | None = None
     """The endpoint for verifiers that call a model."""
     isolation: Isolation | None = None
@@ -115,6 +115,8 @@ class CatalogSummary(Documented):
     """How many tasks cannot run."""
     blocked_tasks: list[BlockedTask] = []
     """The first 50 of those."""
+    warnings: list[str] = []
+    """What may be a mistake in the suite, such as a misspelt key in a task.toml."""
 
 
 class BenchmarkStatus(Documented):

@@ -67,7 +67,8 @@ class Step(Model):
 
 
 # Fields of a Task that neither the agent nor the verifier can observe, and those that only the verifier can.
-_UNSEEN: Json = {"category": True, "staged_mi": True, "solution": True, "content": True}
+_UNSEEN: Json = {"category": True, "staged_mi": True, "content": True}
+_UNSEEN |= {"solution": True, "sealed_solution": True}
 _UNSEEN["resources"] = {"undeclared", "unlimited"}
 _UNSEEN |= {
     side: {
@@ -100,6 +101,7 @@ class Task(Model):
     verifier: str | None = None
     content: str | None = None  # where those blobs hold other tasks too, a digest without them
     solution: str | None = None  # a folder with solve.sh, for `baseline: Oracle`
+    sealed_solution: bool = False
     details: Json = {}  # the format's own notes; small, since they travel with each Job
 
     def side(self, stage: Stage) -> Side:
@@ -167,6 +169,7 @@ class Catalog(Model):
     agents: list[AgentKind]  # the kinds that can work on these tasks
     judge: OfficialJudge | None = None
     departures: list[Departure] = []  # those that every run on this catalog has
+    warnings: list[str] = []  # about what may be a mistake in the suite, and stops no task
     revisions: dict[str, str] = {}  # filled in by the index step
     details: Json = {}  # the format's own notes, for its `aggregate`
 

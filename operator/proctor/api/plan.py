@@ -92,7 +92,7 @@ class Plan(Model):
     template_values: list[TemplateValue] = []
     egress: PodEgress | None = None
     answers: Answers = Answers()
-    password_from: SecretSource | None = None  # only if a phase is a verifier's
+    password_from: SecretSource | None = None  # only for a verifier's phase, or Oracle's sealed solution
     agent: Agent | None = None  # solve only
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
     ready_made: str | None = None  # solve only: the folder with the run's copy of `agent.submissions`

@@ -68,6 +68,8 @@ class Solver(Protocol):
 class Verifier(Protocol):
     """`verify.py`, run for a verifier's phase."""
 
+    VERDICT_FILES: list[str]  # within the stored logs. If `grade` refuses them, the verifier's log shows them
+
     def stage(self, plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
         """Sets the verifier up. The submission is already restored, and is untrusted.
 

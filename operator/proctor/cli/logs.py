@@ -19,7 +19,7 @@ from proctor.cli.cluster.stored_files import fetch, fetch_live_transcript
 from proctor.cli.export.checks import open_export
 from proctor.cli.export.folder import trial_file, trial_path
 from proctor.cli.masking import SecretMask
-from proctor.cli.output import printable, without_redraws
+from proctor.cli.output import printable, warn, without_redraws
 from proctor.cli.record import RunRecord, problems
 from proctor.cli.terminal import line, show
 from proctor.cli.transcript import lines_of, transcript_in
@@ -169,6 +169,8 @@ def _print_file(file: Path, wanted: Wanted, shown: int = 0) -> None:
     if wanted.transcript:
         _print_transcript(file, shown)
         return
+    if not file.stat().st_size:
+        warn(f"the {'agent' if wanted.stage is Stage.SOLVE else 'verifier'} printed nothing")
     with file.open("rb") as content:
         _print_output(iter(lambda: content.read(1 << 16), b""))
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from proctor.api.result import ResultSpec
 from proctor.cli.record import RunRecord
+from proctor.inside.output import MASK
 from proctor.kube.resources import Run
-from proctor.storage.mask import MASK, SHORTEST_IN_FILES, Mask
+from proctor.storage.mask import SHORTEST_IN_FILES, Mask
 
 _WORDS = r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|auth|authorization|cookie)"
 _SECRET_NAME = re.compile(rf"{_WORDS}(?:[-_\d]|$)", re.IGNORECASE)

@@ -1,13 +1,14 @@
 """`proctor seal` and `proctor unseal`."""
 
 import secrets
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
-from proctor.benchmarks.frontier_challenge.publish import find_tasks, publish, suite_name
+from proctor.benchmarks.sealed_suite.publish import publish, seal_task
+from proctor.cli import kubernetes_yaml
 from proctor.cli.output import counted, warn
 from proctor.errors import ProctorError, UserError
 from proctor.reasons import Reason
@@ -34,7 +35,7 @@ def with_fresh_password(
     password = secrets.token_urlsafe(32)
     _seal_suite(suite, out, password, sealed_secret({"password": password}, address, key), force)
     print(f"Apply {out / SEALED_SECRET_FILE}, and give the Benchmark")
-    print(f"  verifiers.passwordFrom: {{secretKeyRef: {{name: {address.name}, key: password}}}}")
+    print(f'  verifiers.passwordFrom: {{secretKeyRef: {{name: "{address.name}", key: password}}}}')
 
 
 def public_key(
@@ -59,19 +60,12 @@ def public_key(
 
 
 def _seal_task(task: Path, password: str, force: bool) -> None:
-    if not (task / "tests").is_dir():
+    if not ((task / "tests").is_dir() or (task / "task.toml").exists()):
         raise UserError(f"{task} has no tests folder; to seal a suite of tasks, give --out")
-    _refuse_steps(task)
     with adding_to(task, force) as made:
-        fcref.seal(task, made / fcref.ARCHIVE_NAME, password)
-    print(f"Sealed {task / 'tests'} as {task / fcref.ARCHIVE_NAME}")
-
-
-def _refuse_steps(task: Path) -> None:
-    if any(task.glob("steps/*/instruction.md")):
-        raise UserError(
-            f"{task} has steps, whose tests cannot be sealed; keep it in a private source instead"
-        )
+        parts = seal_task(task, made, password)
+    for part in parts:
+        print(f"Sealed {task / part.folder} as {task / part.archive}")
 
 
 def _seal_suite(suite: Path, out: Path, password: str, manifest: dict[str, Any] | None, force: bool) -> None:
@@ -81,14 +75,15 @@ def _seal_suite(suite: Path, out: Path, password: str, manifest: dict[str, Any] 
         )
     if any(suite.resolve().is_relative_to((out / part).resolve()) for part in ("solve", "reference")):
         raise UserError(f"the output in {out} would replace {suite} itself; choose another --out")
-    tasks = find_tasks(suite)
-    for task in tasks:
-        _refuse_steps(task)
     with adding_to(out, force) as made:
-        publish(suite_name(suite), tasks, made, lambda task, archive: fcref.seal(task, archive, password))
+        registry = publish(suite, made, partial(seal_task, password=password))
         if manifest:
-            (made / SEALED_SECRET_FILE).write_text(yaml.safe_dump(manifest, sort_keys=False))
-    print(f"Sealed {counted(len(tasks), 'task')} into {out / 'solve'} and {out / 'reference'}")
+            (made / SEALED_SECRET_FILE).write_text(kubernetes_yaml.dump(manifest))
+    solutions = sum(
+        (out / "reference/tasks" / task.id / fcref.SOLUTION.archive).exists() for task in registry.tasks
+    )
+    print(f"Sealed {counted(len(registry.tasks), 'task')} and {counted(solutions, 'solution')}.")
+    print(f"Point the Benchmark's source at {out / 'solve'}, and its verifiers.source at {out / 'reference'}")
 
 
 def unseal_archive(archive: Path, into: Path, force: bool) -> None:

@@ -11,13 +11,16 @@ from proctor.api.run import RunSpec
 from proctor.api.selection import select
 from proctor.cli.cluster.connection import Cluster
 from proctor.cli.cluster.runs import read_benchmark
+from proctor.cli.kubernetes_yaml import read_objects
+from proctor.cli.manifests import as_applied, mistakes_in
 from proctor.cli.output import counted, duration, number, print_csv, print_json, warn
 from proctor.cli.terminal import Span, line, show, table
-from proctor.cli.validate import as_applied, mistakes_in, read_objects
 from proctor.errors import ProctorError, UserError
 from proctor.specs import effective_settings
 
 _HEADER = ["TASK", "CATEGORY", "CPU", "MEMORY", "GPU", "AGENT", "VERIFIER", "NOTE"]
+# Those of a blocked task may not have been read.
+_NEEDS = {"cpu", "memoryMi", "gpus", "agentSeconds", "verifierSeconds", "cpuHours", "gpuHours"}
 
 
 def read_run_manifest(file: Path) -> tuple[RunSpec, str | None]:
@@ -38,6 +41,9 @@ def show_tasks(cluster: Cluster, name: str, run: RunSpec | None, output: str) ->
     rows, tasks = _rows(catalog), select(catalog, run.tasks) if run else {}
     if run:
         rows = [row | _under_run(run, tasks[row["id"]]) for row in rows if row["id"] in tasks]
+    rows = [row | dict.fromkeys(row.keys() & _NEEDS) if row["blocked"] else row for row in rows]
+    for warning in catalog.warnings:
+        warn(warning)
     if output == "table":
         summary = line((_cost(catalog, rows, run) if run else _sets(catalog), "bold"))
         show([*table(_HEADER, map(_cells, rows), numeric=_HEADER[2:-1]), line(), summary])
@@ -98,10 +104,11 @@ def _under_run(spec: RunSpec, task: Task) -> Json:
 
 
 def _cells(row: Json) -> list[Span]:
-    note = (f"blocked: {row['blocked']}", "red") if row["blocked"] else "needs a judge" * row["needsJudge"]
+    if row["blocked"]:
+        return [row["id"], row["category"] or "-", *"-" * 5, (f"blocked: {row['blocked']}", "red")]
     amounts = [number(row["cpu"]), f"{row['memoryMi']}Mi", str(row["gpus"] or "-")]
     times = [duration(row["agentSeconds"]), duration(row["verifierSeconds"])]
-    return [row["id"], row["category"] or "-", *amounts, *times, note]
+    return [row["id"], row["category"] or "-", *amounts, *times, "needs a judge" * row["needsJudge"]]
 
 
 def _sets(catalog: Catalog) -> str:
@@ -115,7 +122,8 @@ def _sets(catalog: Catalog) -> str:
 def _cost(catalog: Catalog, rows: list[Json], run: RunSpec) -> str:
     # Rounded up, since these are promised as the most.
     cpu, gpu = (
-        math.ceil(round(100 * math.fsum(r[key] for r in rows), 6)) / 100 for key in ("cpuHours", "gpuHours")
+        math.ceil(round(100 * math.fsum(r[key] or 0 for r in rows), 6)) / 100
+        for key in ("cpuHours", "gpuHours")
     )
     return (
         f"{len(rows)} of {counted(len(catalog.tasks), 'task')}, {counted(run.attempts, 'attempt')} each:"

@@ -1,305 +1,140 @@
-"""`proctor validate`: reads manifests, and checks them as the API server would at creation."""
+"""`proctor validate`: checks manifests, and the suite in a folder, with no cluster."""
 
-import difflib
-import json
-import re
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import yaml
-from pydantic import Field, ValidationError
-from pydantic_core import ErrorDetails
-
-from proctor.api.base import API_VERSION, OFFLINE_CHECKS, Json, Model
+from proctor import admission
 from proctor.api.benchmark import BenchmarkSpec
+from proctor.api.catalog import Catalog
 from proctor.api.run import RunSpec
-from proctor.api.structural import structural_schema
-from proctor.cli.output import counted, one_line
+from proctor.api.selection import select
+from proctor.cli.kubernetes_yaml import read_objects
+from proctor.cli.local_suite import LocalSuite, find_suite
+from proctor.cli.manifests import as_applied, is_ours, mistakes_in
+from proctor.cli.output import counted, one_line, warn
 from proctor.errors import UserError
 
-MAX_BYTES = 3 << 20  # the API server takes no larger request
-_MAX_VALUES = 1_000_000  # aliases can make a small file endless
+
+@dataclass
+class _Object:
+    file: Path
+    document: Any
+    mistakes: list[str]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        metadata = self.document.get("metadata") if isinstance(self.document, dict) else None
+        return metadata if isinstance(metadata, dict) else {}
+
+    @property
+    def label(self) -> str:
+        name = self.metadata.get("name") or self.metadata.get("generateName", "")
+        return f"{self.document.get('kind', 'object')} {name}".strip() if self.metadata else "an object"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.label, str(self.metadata.get("namespace"))
+
+    @property
+    def spec(self) -> Any:
+        return as_applied(self.document)["spec"]
+
+    def is_sound(self, kind: str) -> bool:
+        return not self.mistakes and self.document["kind"] == kind
 
 
-Location = tuple[str | int, ...]  # the keys and indexes that lead to a value
-_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
-_Name = Annotated[
-    str,
-    Field(max_length=63, pattern=_NAME, description="A name has lower-case letters, digits, '-' and '.'."),
-]
-_SET_BY_OTHERS = (
-    *("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"),
-    *("deletionGracePeriodSeconds", "ownerReferences", "finalizers", "managedFields", "selfLink"),
-)
-_TYPES = {
-    "string_type": "text",
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "bool_type": "true or false",
-    "list_type": "a list",
-    "dict_type": "a mapping",
-    "model_type": "a mapping",
-}
+def validate(paths: list[Path]) -> bool:
+    """Every path is reported. The files that are named are checked together, and each folder by itself."""
+    files = [path for path in paths if not path.is_dir()]
+    return all([_validate(files), *(_validate_folder(path) for path in paths if path.is_dir())])
 
 
-class ManifestMetadata(Model):
-    name: _Name | None = None
-    generate_name: Annotated[str, Field(max_length=63)] | None = None
-    namespace: _Name | None = None
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+def _validate_folder(folder: Path) -> bool:
+    return _validate(sorted(file for file in folder.glob("*.y*ml") if file.is_file()), folder)
 
 
-class Manifest(Model):
-    api_version: Annotated[str, Field(json_schema_extra={"enum": [API_VERSION]})]
-    kind: str
-    metadata: ManifestMetadata
-    status: Any = None
+def _validate(files: list[Path], folder: Path | None = None) -> bool:
+    read = [_read(file, may_be_other=folder is not None) for file in files]
+    objects = [each for found in read for each in found or ()]
+    benchmarks = {
+        each.identity: BenchmarkSpec.model_validate(each.spec)
+        for each in objects
+        if each.is_sound("Benchmark")
+    }
+    catalogs, valid = {}, None not in read
+    if folder:
+        suites = {key: find_suite(folder, spec) for key, spec in benchmarks.items()}
+        catalogs = {key: _index(suite) for key, suite in suites.items() if suite}
+        if not benchmarks and (suite := find_suite(folder, None)):
+            catalogs["", ""] = _index(suite)
+        if not (catalogs or objects):
+            print(one_line(f"{folder} has no manifest and no task: no folder in it has a task.toml"))
+            valid = False
+        elif not catalogs:
+            print(one_line(f"{folder} has no tasks, so only its manifests are checked"))
+        valid &= all(
+            catalog and not any(task.blocked for task in catalog.tasks) for catalog in catalogs.values()
+        )
+    for each in objects:
+        if each.is_sound("EvaluationRun"):
+            run = RunSpec.model_validate(each.spec)
+            key = f"Benchmark {run.benchmark_ref.name}", each.identity[1]
+            each.mistakes += _refusal(run, benchmarks.get(key), catalogs.get(key))
+        for verdict in each.mistakes or ["valid"]:
+            print(one_line(f"{each.file}: {each.label}: {verdict}"))
+    return valid and not any(each.mistakes for each in objects)
 
 
-class BenchmarkManifest(Manifest):
-    spec: BenchmarkSpec
-
-
-class RunManifest(Manifest):
-    spec: RunSpec
-
-
-MANIFESTS: dict[str, type[Manifest]] = {"Benchmark": BenchmarkManifest, "EvaluationRun": RunManifest}
-
-
-def validate_file(file: Path) -> bool:
+def _read(file: Path, may_be_other: bool) -> list[_Object] | None:
+    """None if it cannot be read. In a folder, a file may be meant for another program."""
     try:
         documents = read_objects(file)
     except UserError as error:
         print(one_line(error.message))
-        return False
-    ours, valid = [document for document in documents if _is_ours(document)], bool(documents)
-    identities = Counter(map(_identity, ours))
-    for document in ours:
-        found = mistakes_in(document)
-        if (identity := _identity(document)) and identities[identity] > 1:
-            found.append("metadata.name: another object in this file has it too; give each a name of its own")
-        valid = valid and not found
-        for verdict in found or ["valid"]:
-            print(one_line(f"{file}: {_label(document)}: {verdict}"))
-    if others := len(documents) - len(ours):
-        print(one_line(f"{file}: {counted(others, 'other object')} not checked"))
+        return None
+    if may_be_other and not any(
+        isinstance(each, dict) and {"apiVersion", "kind"} & each.keys() for each in documents
+    ):
+        return []
     if not documents:
         print(one_line(f"{file} is empty"))
-    return valid
-
-
-def _is_ours(document: Any) -> bool:
-    """Also when it only tries to be: a misspelt group or kind must not pass as somebody else's."""
-    if not (isinstance(document, dict) and document.get("apiVersion") and document.get("kind")):
-        return True
-    return "proctor" in str(document["apiVersion"]).lower() or str(document["kind"]) in MANIFESTS
-
-
-def _identity(document: Any) -> tuple[str, ...]:
-    metadata = document.get("metadata") if isinstance(document, dict) else None
-    if not (isinstance(metadata, dict) and metadata.get("name")):
-        return ()
-    return _label(document), str(metadata.get("namespace"))
-
-
-def _label(document: Any) -> str:
-    if not (isinstance(document, dict) and isinstance(metadata := document.get("metadata"), dict)):
-        return "an object"
-    name = metadata.get("name") or metadata.get("generateName", "")
-    return f"{document.get('kind', 'object')} {name}".strip()
-
-
-class _Loader(yaml.SafeLoader):
-    """As kubectl reads YAML: a date is text, and a repeated key is a mistake."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value} is set twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def read_objects(file: Path) -> list[Any]:
-    """`-` is standard input. A List gives its items."""
-    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{file} is larger than 3 MiB, which no manifest can be")
-    try:
-        documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{file}{line}: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise UserError(f"{file} is not YAML in UTF-8, or is nested too deeply") from error
-    if _is_endless(documents):
-        raise UserError(f"{file} has more than {_MAX_VALUES:,} values once its aliases are filled in")
-    return [item for document in documents for item in _items(document)]
-
-
-def _items(document: Any) -> list[Any]:
-    listed = isinstance(document, dict) and document.get("kind") == "List" and document.get("items")
-    return listed if isinstance(listed, list) else [document]
-
-
-def _is_endless(documents: list[Any]) -> bool:
-    values = list(documents)
-    for value in values:
-        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if len(values) > _MAX_VALUES:
-            return True
-    return False
-
-
-def mistakes_in(document: Any) -> list[str]:
-    """Each with its field. One mistake is named once, whatever else follows from it."""
-    if not isinstance(document, dict):
-        return ["is not a Kubernetes object, which has apiVersion, kind, metadata and spec"]
-    if (kind := str(document.get("kind"))) not in MANIFESTS:
-        fault = f"{kind} is not a kind that you apply" if "kind" in document else "is required"
-        return [f"kind: {fault}; {_suggestion(kind, list(MANIFESTS))}"]
-    document = as_applied(document)
-    parts = {location: (value, schema) for location, value, schema in _parts(document, _schema(kind))}
-    found: dict[Location, str] = {}
-    try:
-        MANIFESTS[kind].model_validate_json(json.dumps(document), strict=True, extra="forbid", by_name=False)
-    except ValidationError as error:
-        # A union's error comes once for each of its types, and that of the value's own type says most.
-        for details in sorted(error.errors(), key=lambda details: details["type"] in _TYPES):
-            location = details["loc"]
-            while location not in parts and details["type"] != "missing":
-                location = location[:-1]
-            if message := _explain(details, location, parts):
-                found.setdefault(location, message)
-    for location, (value, schema) in reversed(parts.items()):  # a value's parts come before it
-        if not any(wrong[: len(location)] == location for wrong in found) and (
-            rule := _broken_rule(value, schema)
-        ):
-            found[location] = rule
-    if isinstance(metadata := document.get("metadata"), dict) and not (
-        metadata.get("name") or metadata.get("generateName")
-    ):
-        found.setdefault(("metadata", "name"), "is required")
-    return [f"{_dotted(location)}: {message}".removeprefix(": ") for location, message in found.items()]
-
-
-def as_applied(document: Json) -> Json:
-    """A copy as the API server keeps it: plain JSON, in which 2.0 is 2 and an empty field is absent."""
-
-    def whole_if_possible(digits: str) -> float:
-        return int(value) if (value := float(digits)).is_integer() and abs(value) < 2**63 else value
-
-    text = json.dumps(document, default=str, skipkeys=True, ensure_ascii=False).encode(errors="replace")
-    copy: Json = json.loads(text, parse_float=whole_if_possible)
-    for location, value, schema in _parts(copy, _schema(copy["kind"])):
-        for name in list(value) if isinstance(value, dict) else ():
-            empty = value[name] is None and name in schema.get("properties", value)  # a misspelt one stays
-            if empty or (location == ("metadata",) and name in _SET_BY_OTHERS):
-                del value[name]
-    return copy
-
-
-@cache
-def _schema(kind: str) -> Json:
-    """The CRD's. It has the rules that pydantic does not apply, and the names to suggest."""
-    return structural_schema(MANIFESTS[kind], defaults=False)
-
-
-def _parts(value: Any, schema: Json, location: Location = ()) -> Iterator[tuple[Location, Any, Json]]:
-    """A value and those within it, each with its schema, which is empty for an unknown field."""
-    yield location, value, schema
-    if isinstance(value, list) and "items" in schema:
-        for index, item in enumerate(value):
-            yield from _parts(item, schema["items"], (*location, index))
-    elif isinstance(value, dict) and schema:
-        for name, item in value.items():
-            inner = schema.get("properties", {}).get(name) or schema.get("additionalProperties", {})
-            yield from _parts(item, inner, (*location, name))
-
-
-def _explain(error: ErrorDetails, location: Location, parts: dict[Location, tuple[Any, Json]]) -> str | None:
-    value, limits = error["input"], error.get("ctx", {})
-    siblings, parent = parts[location[:-1]]
-    known, schema = parent.get("properties", {}), parts.get(location, (None, {}))[1]
-    match error["type"]:
-        case "extra_forbidden":
-            return f"unknown field; {_field_meant(location, known)}"
-        case "missing":
-            misspelt = any(_nearest(name, known) == location[-1] for name in siblings.keys() - known.keys())
-            return None if misspelt else f"is required. {known[location[-1]].get('description', '')}".strip()
-        case "enum" | "literal_error":
-            return _broken_rule(value, schema)
-        case "too_short" | "string_too_short":
-            return "must not be empty"
-        case "too_long" | "string_too_long":
-            unit = "characters" if isinstance(value, str) else "items"
-            return f"has {len(value):,} {unit}, and may have {limits['max_length']:,}"
-        case "greater_than_equal":
-            return f"must be at least {limits['ge']}"
-        case "less_than_equal":
-            return f"must be at most {limits['le']}"
-        case "string_pattern_mismatch":
-            return (
-                f"{_shown(value)} does not match {limits['pattern']}. {schema.get('description', '')}".strip()
+        return None
+    objects = [_Object(file, document, mistakes_in(document)) for document in documents if is_ours(document)]
+    identities = Counter(each.identity for each in objects if each.metadata.get("name"))
+    for each in objects:
+        if identities[each.identity] > 1:
+            each.mistakes.append(
+                "metadata.name: another object in this file has it too; give each a name of its own"
             )
-        case wrong_type if wrong_type in _TYPES:
-            quote = "; put it in quotes" * (wrong_type == "string_type" and isinstance(value, int | float))
-            return f"must be {_TYPES[wrong_type]}, not {_shown(value)}{quote}"
-    return error["msg"]
+    if others := len(documents) - len(objects):
+        print(one_line(f"{file}: {counted(others, 'other object')} not checked"))
+    return objects
 
 
-def _broken_rule(value: Any, schema: Json) -> str | None:
-    if "enum" in schema and value not in schema["enum"]:
-        return f"{_shown(value)} is not a possible value; {_suggestion(str(value), schema['enum'])}"
-    for rule in schema.get("x-kubernetes-validations", ()):
-        if rule["rule"] in OFFLINE_CHECKS and not OFFLINE_CHECKS[rule["rule"]](value):
-            return str(rule["message"]).replace("__", "")
-    return None
+def _index(suite: LocalSuite) -> Catalog | None:
+    try:
+        catalog = suite.index()
+    except UserError as error:
+        print(one_line(f"{suite.tasks}: {error.message}"))
+        return None
+    for warning in catalog.warnings:
+        warn(warning)
+    blocked = [task for task in catalog.tasks if task.blocked]
+    for task in blocked:
+        print(one_line(f"{suite.tasks}: {task.id} cannot run: {task.blocked}"))
+    total = counted(len(catalog.tasks), f"{catalog.format} task")
+    print(one_line(f"{suite.tasks}: {len(catalog.tasks) - len(blocked)} of {total} can run"))
+    return catalog
 
 
-def _field_meant(location: Location, known: Json) -> str:
-    """A field that is right one level down has, as a rule, only lost its indentation."""
-    name = str(location[-1])
-    homes = [parent for parent, part in known.items() if name in part.get("properties", ())]
-    if homes and _fold(name) not in map(_fold, known):
-        return f"did you mean {' or '.join(_dotted((*location[:-1], home, name)) for home in homes)}?"
-    return _suggestion(name, list(known))
-
-
-def _suggestion(word: str, choices: list[str]) -> str:
-    guess = _nearest(word, choices)
-    return f"did you mean {guess}?" if guess else f"use one of {', '.join(choices)}"
-
-
-def _nearest(word: str, choices: Iterable[str]) -> str | None:
-    folded = {_fold(choice): choice for choice in choices}
-    close = difflib.get_close_matches(_fold(word[:100]), folded, n=1)
-    begun = [name for name in folded if len(word) > 2 and name.startswith(_fold(word))]
-    return next((folded[name] for name in (*close, *begun)), None)
-
-
-def _fold(word: str) -> str:
-    return re.sub(r"[-_]", "", word).casefold()
-
-
-def _shown(value: Any) -> str:
-    kinds: dict[type, str] = {dict: "a mapping", list: "a list", type(None): "empty"}
-    return kinds.get(type(value)) or f"{value!r:.60}"
-
-
-def _dotted(location: Location) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location).removeprefix(".")
+def _refusal(run: RunSpec, benchmark: BenchmarkSpec | None, catalog: Catalog | None) -> Iterator[str]:
+    """The operator's own checks, as far as what is at hand allows."""
+    try:
+        admission.check_specs(run, benchmark)
+        if benchmark and catalog:
+            admission.check(run, benchmark, catalog, select(catalog, run.tasks).values())
+    except UserError as error:
+        yield error.message

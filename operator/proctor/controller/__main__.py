@@ -6,21 +6,35 @@ import logging
 import os
 
 import kopf
+from kopf._cogs.structs.references import Insights
 
 from proctor.controller.handlers import Operator, registry
+from proctor.kube.client import BENCHMARKS, RUNS
 from proctor.specs.operator_settings import SETTINGS_VARIABLE, OperatorSettings
+
+logger = logging.getLogger(__name__)
 
 
 async def main(settings: OperatorSettings) -> None:
-    operator = Operator(settings)
+    operator, insights = Operator(settings), Insights()
+    operator.spawn(_stop_unless_watching(operator, insights))
     await kopf.operator(
         registry=registry,
         memo=operator,
+        insights=insights,
         stop_flag=operator.failed,
         standalone=True,  # one replica; should two overlap, deterministic names keep them harmless
         clusterwide=not settings.namespace,
         namespaces=[settings.namespace] if settings.namespace else [],
     )
+
+
+async def _stop_unless_watching(operator: Operator, insights: Insights) -> None:
+    """kopf looks for our resources once. If they are not served just then, it would idle for good."""
+    await insights.ready_resources.wait()
+    if not {RUNS.plural, BENCHMARKS.plural} <= {each.plural for each in insights.watched_resources}:
+        logger.error("The API server does not serve Proctor's CRDs yet. Exiting, to be started again.")
+        operator.failed.set()
 
 
 if __name__ == "__main__":

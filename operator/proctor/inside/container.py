@@ -27,6 +27,7 @@ from proctor.inside.processes import Processes
 
 _HEAD_START_SECONDS = 2  # about what an entry point has under Docker before the first command arrives
 _SERVICE_SECONDS = 3000  # a backstop: a service's own check gives up sooner
+_SUDO_RULES = Path("/etc/sudoers.d/proctor-proxy")
 _PR_CAPBSET_READ, _CAP_NET_RAW = 23, 13
 
 
@@ -41,6 +42,8 @@ class Container:
             files.make_folder(Path(workdir), account)
             if is_first and self.image.lacks_workdir:  # it may exist by now, as the parent of a mount
                 os.chown(workdir, account.uid, account.gid)
+        if is_first and "https_proxy" in os.environ:
+            _keep_proxy_under_sudo()
         for folder in launch.owned:
             files.give(Path(folder), account)
         for preparation in launch.preparations:
@@ -114,6 +117,15 @@ class Container:
         status = processes.exit_code(pid)
         processes.end_command(pid)
         return status
+
+
+def _keep_proxy_under_sudo() -> None:
+    """sudo drops these variables, and a limited network has no other way out."""
+    names = "http_proxy https_proxy no_proxy"
+    with suppress(OSError):
+        _SUDO_RULES.parent.mkdir(exist_ok=True)
+        _SUDO_RULES.write_text(f'Defaults env_keep += "{names} {names.upper()} NODE_USE_ENV_PROXY"\n')
+        _SUDO_RULES.chmod(0o440)
 
 
 def _imitate_docker() -> None:

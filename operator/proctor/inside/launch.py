@@ -106,6 +106,7 @@ class Launch(NamedTuple):
     preparations: list[Preparation]
     hooks: list[Hook]  # for after the command
     artifacts: list[Artifact]
+    secrets: list[str]  # of the phase's own, to be kept out of the Pod's log
     # The rest is for `preflight`, which reads the first phase's.
     seed: str | None  # a folder of the image whose files the submission starts with
     check: Command

@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 from proctor.inside.accounts import Account
 
+MASK = b"[masked]"
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
 WHOLE_FILE_BYTES = 256 << 20  # tests may read their own output, so only a flood loses its middle at once
@@ -17,8 +19,10 @@ _PUNCH_HOLE = 3  # and keep the size
 class Output:
     """Copies the start of what it is given as it comes, and the end when closed."""
 
-    def __init__(self, *streams: IO[bytes]) -> None:
+    def __init__(self, *streams: IO[bytes], secrets: Sequence[str] = ()) -> None:
         self._streams = streams
+        self._secrets = sorted((secret.encode() for secret in secrets), key=len, reverse=True)
+        self._held = b""
         self._size = 0
         self._tail = bytearray()
 
@@ -32,10 +36,17 @@ class Output:
     def close(self) -> None:
         if (omitted := self._size - HEAD_BYTES - len(self._tail)) > 0:
             self._emit(_gap(omitted))
-        self._emit(bytes(self._tail))
+        self._emit(bytes(self._tail), is_last=True)
         self._streams = ()  # a service that the command left may go on writing
 
-    def _emit(self, data: bytes) -> None:
+    def _emit(self, data: bytes, is_last: bool = False) -> None:
+        data = self._held + data
+        for secret in self._secrets:
+            data = data.replace(secret, MASK)
+        # What may be the beginning of a secret waits for the next chunk.
+        begun = (n for secret in self._secrets for n in range(len(secret)) if data.endswith(secret[:n]))
+        end = len(data) - (0 if is_last else max(begun, default=0))
+        data, self._held = data[:end], data[end:]
         for stream in self._streams if data else ():
             with contextlib.suppress(OSError):  # a full disk must not stop the supervisor
                 stream.write(data)
@@ -74,6 +85,7 @@ class OutputFile:
                 os.ftruncate(self.descriptor, HEAD_BYTES)
                 os.write(self.descriptor, tail)
             self._copy.write(tail)
+            self._copy.close()
         os.close(self.descriptor)
 
 

@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -66,16 +67,17 @@ class Supervisor:
         """Also says whether another is to follow."""
         # Whoever follows an agent's log must not be shown the answers by the tests that come after it.
         log = [] if launch.is_verifier and number else [sys.stdout.buffer]
-        output, self._pid = Output(*log), None
+        masked = partial(Output, secrets=launch.secrets)
+        output, self._pid = masked(*log), None
         try:
             for folder in launch.emptied:
                 clear(Path(folder), keep_folder=True)
                 Path(folder).chmod(0o777)
             if not launch.is_verifier:
-                output = Output(sys.stdout.buffer, files.enter_context(paths.AGENT_OUTPUT.open("xb")))
+                output = masked(sys.stdout.buffer, files.enter_context(paths.AGENT_OUTPUT.open("xb")))
             files.callback(output.close)
             self._processes.record_in(output)
-            ending = self._execute(number, launch, files, Output(*log))
+            ending = self._execute(number, launch, files, masked(*log))
         except (SetupError, OSError, LookupError, ValueError, RecursionError) as error:
             ending = Ending("NotStarted", message=str(error), setup_failed=isinstance(error, SetupError))
         if self._processes.terminated and self._pid is None:

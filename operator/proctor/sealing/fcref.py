@@ -1,4 +1,4 @@
-"""Sealed verifiers: a task's tests folder as a tar.gz in an .fcref container, with upstream's bytes."""
+"""A task's tests or solution as a tar.gz in an .fcref container. Sealed tests have upstream's bytes."""
 
 import gzip
 import io
@@ -6,10 +6,10 @@ import os
 import tarfile
 import tempfile
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
@@ -17,61 +17,79 @@ from proctor.sealing.container import decrypt, encrypt
 from proctor.storage.archives import trusted_entries, unpack
 from proctor.storage.atomic import replacing
 from proctor.storage.members import safe_members
-from proctor.storage.untrusted import Limits
+from proctor.storage.untrusted import Entry, Limits
 
-ARCHIVE_NAME = "verifier.fcref"
+
+class Part(NamedTuple):
+    """A folder of a task that gives the answer away, and so has an archive of its own."""
+
+    folder: str
+    script: str
+    archive: str
+
+
+TESTS = Part("tests", "tests/test.sh", "verifier.fcref")
+SOLUTION = Part("solution", "solution/solve.sh", "solution.fcref")
 PUBLISHED_PASSWORD = "frontier-challenge-reference"
 PASSWORD_VARIABLE = "FRONTIER_REFERENCE_PASSWORD"
 LIMITS = Limits(bytes=16 << 30, entries=200_000)
 
 # FrontierChallenge's marker against training on answers (Apodex AI and GADE Union, CC BY 4.0).
 _CANARY = Path(__file__).with_name("CANARY.txt")
-_SCRIPT = "tests/test.sh"
 
 
 def configured_password() -> str:
     return os.environ.get(PASSWORD_VARIABLE) or PUBLISHED_PASSWORD
 
 
-def seal(task: Path, archive: Path, password: str) -> None:
-    """Writes `archive` from the task's tests folder, once it is known to open as a verifier."""
-    if not (task / _SCRIPT).is_file():
-        raise ProctorError(Reason.INVALID_VERIFIER, f"{task / _SCRIPT} is missing; a verifier starts there")
+def seal(
+    task: Path,
+    archive: Path,
+    password: str,
+    part: Part = TESTS,
+    excludes: Callable[[Path], bool] = lambda path: False,
+) -> None:
+    """Writes `archive` from that folder of the task, once it is known to open."""
+    if not (task / part.script).is_file() or excludes(task / part.script):
+        raise ProctorError(Reason.INVALID_VERIFIER, f"{task / part.script} is missing; every task needs it")
     with replacing(archive) as partial, partial.open("w+b") as sealed, tempfile.TemporaryFile() as payload:
-        _pack(task / "tests", payload)
+        _pack(task / part.folder, payload, excludes)
         payload.seek(0)
         encrypt(payload, sealed, password)
         sealed.seek(0)
-        prove(sealed, password)
+        prove(sealed, password, part)
+
+
+def entries_to_seal(folder: Path, excludes: Callable[[Path], bool]) -> Iterator[Entry]:
+    entries = trusted_entries(folder, skip=frozenset({"__pycache__"}))
+    return (entry for entry in entries if not excludes(entry.path))
 
 
 def unseal(archive: IO[bytes], into: Path, password: str) -> None:
-    """Makes `tests` and `CANARY.txt` in a folder."""
+    """Makes `tests` or `solution`, and `CANARY.txt`, in a folder."""
     with _opened(archive, password) as tar:
         unpack(tar, into, LIMITS)
 
 
-def prove(archive: IO[bytes], password: str) -> int:
-    """Checks, with no file written, that an archive opens to a verifier. Returns the disk that it takes."""
+def prove(archive: IO[bytes], password: str, part: Part = TESTS) -> int:
+    """Checks, with no file written, that an archive has its script. Returns the disk that it takes."""
     size, first_line = 0, None
     with _opened(archive, password) as tar, safe_members(tar, LIMITS) as members:
         for member, content in members:
             size += member.size + 4096
-            if member.name == _SCRIPT and not member.isdir():
+            if member.name == part.script and not member.isdir():
                 first_line = content.readline(256) if content else b""
     if first_line is None:
-        raise ProctorError(Reason.INVALID_VERIFIER, f"it has no {_SCRIPT}; add that and seal it again")
-    check_first_line(first_line)
+        raise ProctorError(Reason.INVALID_VERIFIER, f"it has no {part.script}; add that and seal it again")
+    check_first_line(first_line, part)
     return size
 
 
-def check_first_line(line: bytes) -> None:
-    """Of a verifier's script, sealed or not."""
+def check_first_line(line: bytes, part: Part = TESTS) -> None:
+    """Of a script, sealed or not."""
     if line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or line.endswith(b"\r\n"):
-        raise ProctorError(
-            Reason.INVALID_VERIFIER,
-            f"{_SCRIPT} is UTF-16 or has CRLF line ends, so Linux cannot run it; save it as UTF-8 with LF",
-        )
+        problem = f"{part.script} is UTF-16 or has CRLF line ends, so Linux cannot run it"
+        raise ProctorError(Reason.INVALID_VERIFIER, f"{problem}; save it as UTF-8 with LF")
 
 
 @contextmanager
@@ -80,7 +98,7 @@ def _opened(archive: IO[bytes], password: str) -> Iterator[IO[bytes]]:
         yield cast(IO[bytes], tar)
 
 
-def _pack(tests: Path, payload: IO[bytes]) -> None:
+def _pack(folder: Path, payload: IO[bytes], excludes: Callable[[Path], bool]) -> None:
     with (
         gzip.GzipFile(filename="", fileobj=payload, mode="wb", mtime=0) as zipped,
         tarfile.open(fileobj=zipped, mode="w", format=tarfile.PAX_FORMAT) as tar,
@@ -88,9 +106,9 @@ def _pack(tests: Path, payload: IO[bytes]) -> None:
         canary, text = tarfile.TarInfo(_CANARY.name), _CANARY.read_bytes()
         canary.size = len(text)
         tar.addfile(canary, io.BytesIO(text))
-        tar.add(tests.resolve(), "tests", recursive=False, filter=_anonymous)
-        for entry in trusted_entries(tests, skip=frozenset({"__pycache__"})):
-            tar.add(entry.path.resolve(), f"tests/{entry.name}", recursive=False, filter=_anonymous)
+        tar.add(folder.resolve(), folder.name, recursive=False, filter=_anonymous)
+        for entry in entries_to_seal(folder, excludes):
+            tar.add(entry.path.resolve(), f"{folder.name}/{entry.name}", recursive=False, filter=_anonymous)
 
 
 def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:

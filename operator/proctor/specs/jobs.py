@@ -29,7 +29,7 @@ from proctor.storage.layout import run_folder
 
 SMALL_RESOURCES = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 _INDEX_REQUESTS, _INDEX_LIMITS = {"cpu": "100m", "memory": "256Mi"}, {"cpu": "2", "memory": "2Gi"}
-INDEX_SECONDS = 6 * 3600
+SOURCE_SECONDS = 6 * 3600
 _STAY_PUT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 # Amazon's webhook gives the Pod's cloud identity to every container that is not named in this annotation.
 _WITHOUT_IDENTITY = "eks.amazonaws.com/skip-containers"
@@ -133,7 +133,7 @@ def _reading_sources(
             mounts.append(pod.claim(claim.claim_name, paths.SOURCES / role, read_only=True))
     requests, limits = (amounts.to_dict() for _, amounts in benchmark.pod.resources)
     resources = {"requests": _INDEX_REQUESTS | limits | requests, "limits": _INDEX_LIMITS | requests | limits}
-    pod_spec = pod.spec(pod.step(step, mounts, resources)) | {"activeDeadlineSeconds": INDEX_SECONDS}
+    pod_spec = pod.spec(pod.step(step, mounts, resources)) | {"activeDeadlineSeconds": SOURCE_SECONDS}
     buckets = [benchmark.storage.s3, *(source.s3 for source in sources.values())]
     account = next((s3.service_account_name for s3 in buckets if s3 and s3.service_account_name), None)
     return pod_spec | {"serviceAccountName": account} if account else pod_spec

@@ -1,5 +1,6 @@
 """The plan that a Job's steps follow."""
 
+from proctor import agents
 from proctor.api.attempt import Attempt
 from proctor.api.base import Json
 from proctor.api.catalog import Task
@@ -35,7 +36,8 @@ def plan_of(network: RunNetwork, own_network: PodNetwork, task: Task, attempt: A
         whole_gpus=effective_settings.needs_whole_gpus(spec, task),
         template_values=benchmark.template_values,
     )
-    own: Json = {"password_from": benchmark.verifiers.password_from} if plan.grades else {}
+    unseals = plan.grades or (task.sealed_solution and agents.adapter(spec.agent).reads_solution)
+    own: Json = {"password_from": benchmark.verifiers.password_from} if unseals else {}
     if attempt.stage is Stage.SOLVE:
         earlier = attempt.solves
         interrupted = [past.files for past in reversed(earlier) if past.files]

@@ -23,6 +23,7 @@ from proctor.reasons import Reason
 from proctor.steps import submissions
 from proctor.steps.disturbance import disturbance_of
 from proctor.steps.network_record import proxy_disturbance
+from proctor.storage.layout import OUTPUT_FILES
 from proctor.storage.mask import Mask
 from proctor.storage.secrets import read_secret
 from proctor.storage.untrusted import LimitError, Limits, copy_entries, copy_what_fits, read_file
@@ -35,6 +36,7 @@ _ESSENTIAL_LOGS = [
     *("verifier/reward.txt", "verifier/reward.json"),
 ]
 
+_SHOWN_VERDICT_BYTES = 2000
 _WRITTEN_BY_TESTS = "other-logs"
 _CUT_OFF = "the task's container was ended before the tests could run in it"
 _OUTAGES = {
@@ -109,6 +111,8 @@ def report_on(
             report = Report(outcome=Outcome.AGENT_FAILED, reason=Reason.AGENT_CRASHED, message=_CUT_OFF)
         elif phase.stage is Stage.VERIFY:
             report = benchmarks.verifier(plan.format).grade(plan, phase, pod, ending)
+            if report.outcome is Outcome.VERIFIER_FAILED:
+                _show_verdict_in_log(plan, pod)
         else:
             report = _report_on_agent(plan, phase, pod, ending, ledger)
     except Exception as error:  # whatever tripped us was the task's to write, so it must not earn another try
@@ -128,6 +132,15 @@ def report_on(
             disturbance=disturbance or proxy_disturbance(plan, number, ending) or report.disturbance,
         )
     return Report(outcome=Outcome.INFRASTRUCTURE_FAILED, reason=reason, message=message)
+
+
+def _show_verdict_in_log(plan: Plan, pod: PodFolders) -> None:
+    """It can reveal answers, so no status may quote it. The log is often empty otherwise."""
+    for name in benchmarks.verifier(plan.format).VERDICT_FILES:
+        with suppress(OSError), (pod.logs / name).open("rb") as verdict:
+            shown = verdict.read(_SHOWN_VERDICT_BYTES).decode(errors="backslashreplace")
+            with (pod.logs / OUTPUT_FILES[Stage.VERIFY]).open("a", encoding="utf-8") as log:
+                log.write(f"\nproctor: {Path(name).name} begins with {shown!a}\n")
 
 
 def unreadable(phase: Phase, cause: str) -> Report:

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from proctor import agents, benchmarks
 from proctor.api.agent import Protocol
-from proctor.api.base import CA_VARIABLE
+from proctor.api.base import CA_VARIABLE, Model
+from proctor.api.common import SecretSource, secret_keys
 from proctor.api.plan import Phase, Plan, Upstream
 from proctor.api.report import NETWORK_ENFORCED, Outcome, Report, Stage
 from proctor.benchmarks.pod_interface import PodFolders, Setup
@@ -18,6 +20,7 @@ from proctor.inside.launch import Launch, Placement, to_json
 from proctor.reasons import Reason
 from proctor.steps import phases, submissions
 from proctor.steps.network_files import write_network_files
+from proctor.storage.mask import SHORTEST_IN_FILES
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -108,6 +111,18 @@ def _open_to_all(root: Path) -> None:
                 path.chmod(0o777 if path.stat().st_mode & 0o100 else 0o666)
 
 
+def _secrets_given(plan: Plan, phase: Phase, setup: Setup) -> list[str]:
+    """The task can read this list, so it has none that is meant for another phase."""
+
+    def values(owner: Model | Sequence[Model] | None) -> list[str]:
+        return [read_secret(SecretSource(secret_key_ref=key)) for key in secret_keys(owner)]
+
+    seen = [*setup.command.env.values(), *setup.agent_values.values()]
+    given = [secret for secret in values(plan.template_values) if any(secret in each for each in seen)]
+    given += values(plan.agent) if phase.stage is Stage.SOLVE else []
+    return [secret for secret in given if len(secret) >= SHORTEST_IN_FILES]
+
+
 def _launch(plan: Plan, number: int, setup: Setup) -> Launch:
     task, phase = plan.task, plan.phases[number]
     solving, files_path = phase.stage is Stage.SOLVE, task.side(phase.stage).files_path
@@ -129,6 +144,7 @@ def _launch(plan: Plan, number: int, setup: Setup) -> Launch:
         preparations=[*arriving, *setup.placements, *setup.preparations],
         hooks=setup.hooks,
         artifacts=setup.artifacts,
+        secrets=_secrets_given(plan, phase, setup),
         seed=task.submission_path if solving else None,
         check=setup.check,
         gpus=task.resources.gpus,

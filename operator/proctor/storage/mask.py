@@ -6,9 +6,8 @@ from collections.abc import Container
 from pathlib import Path
 from urllib.parse import quote
 
+from proctor.inside.output import MASK
 from proctor.storage.atomic import replacing
-
-MASK = b"[masked]"
 
 # Servers that need no key are given words such as EMPTY, which must survive in what a model writes.
 _SHORTEST_IN_ERRORS = 4

@@ -27,6 +27,11 @@ def digest_of(stream: IO[bytes]) -> str:
     return "sha256:" + hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").hexdigest()
 
 
+def file_digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return digest_of(content)
+
+
 class Files(Protocol):
     """Failures are OSError or ProctorError, and a missing file is FileNotFoundError."""
 
@@ -81,8 +86,7 @@ class Store:
 
     def put_file(self, area: Area, file: Path) -> str:
         """Stores a file under its digest, unless it is there already, and returns the digest."""
-        with file.open("rb") as content:
-            digest = digest_of(content)
+        digest = file_digest(file)
         if not self.exists(blob_path(area, digest)):
             self._copy_in(file, blob_path(area, digest))
         return digest

@@ -26,6 +26,10 @@ def check_tries(world):
             named = " ".join(past["message"] for past in result["tries"])
             ran = Counter(life.job for life in own if f"also got Pod {life.name}," not in named)
             off_record = ran - Counter(past["job"] for past in result["tries"])
+            # While the operator sees nothing, a Job may lose a Pod and get another. That is one try.
+            for job in {past["job"] for past in result["tries"] if "node" not in past["hardware"]}:
+                if all(life.struck for life in [life for life in own if life.job == job][:-1]):
+                    del off_record[job]
             assert not off_record, f"a try is not on record: {story}"
             for life in [life for life in own if life.role == "solve"][:-1]:
                 assert life.deed != "saved", f"a saved submission was solved again: {story}"

@@ -8,7 +8,6 @@ from hack.testbed.kubelet import ScriptedPod, fault, scored, terminated
 from proctor.api import labels
 from proctor.api.plan import Submission
 from proctor.api.report import Report
-from proctor.errors import ProctorError
 from proctor.kube.pods import JOB_UID_LABEL
 from proctor.steps import submissions
 from proctor.storage.layout import REPORT_FILE, try_folder
@@ -102,14 +101,13 @@ class Kubelet:
         life.phase, life.due = phase, time.monotonic() + self.pace * self._random.uniform(*_SECONDS[phase])
 
     def _start(self, life):
-        try:
-            if "store" in self.down:
-                self.outages_met += 1
-                raise ProctorError("StorageUnavailable", "the task could not be fetched")
-            if wanted := life.plan.get("submission"):
-                submissions.restore(Submission.model_validate(wanted), self._folder, self._store)
-        except ProctorError as error:
-            return life.fail_step("stage", fault(error.reason, error.message))
+        if "store" in self.down:
+            self.outages_met += 1
+            return life.fail_step("stage", fault("StorageUnavailable", "the task could not be fetched"))
+        if wanted := life.plan.get("submission"):
+            restored = submissions.restore(Submission.model_validate(wanted), self._folder, self._store)
+            if restored.outcome:
+                return life.fail_step("stage", restored)
         life.worked = True
         life.start()
         return self._enter(life, "working")

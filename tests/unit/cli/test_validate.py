@@ -7,7 +7,7 @@ import yaml
 from hack.cluster.paths import ROOT
 from proctor.api.base import OFFLINE_CHECKS
 from proctor.api.structural import structural_schema
-from proctor.cli.validate import MANIFESTS
+from proctor.cli.manifests import MANIFESTS
 from tests.support.command_line import proctor
 from tests.support.manifests import MISTAKES, RUN
 
@@ -88,3 +88,19 @@ def test_a_study_is_checked_run_by_run_and_a_copied_name_is_found(tmp_path):
     assert proctor("validate", file).stdout.count(": valid") == 2
     file.write_text(text.replace("study-oracle", "study-untouched"))
     assert "another object in this file has it too" in proctor("validate", file).stdout
+
+
+@pytest.mark.parametrize(
+    ("lines", "complaint"),
+    [
+        ("series: y", "spec.series: must be text, not True; put it in quotes"),
+        ("series: 1e-3", "spec.series: must be text, not 0.001"),
+        ("tasks: {ids: [008]}", "spec.tasks.ids[0]: must be text, not 8"),
+        ("tasks: {ids: [12:30]}\n  budget: {tokensPerTask: 1e6}", ": valid"),
+        ("model: {name: m, baseURL: 'http://m', parameters: {top_p: 1}}", "does not reach a program"),
+    ],
+)
+def test_the_verdict_is_the_clusters(tmp_path, lines, complaint):
+    run = RUN | {"spec": {"benchmarkRef": {"name": "b"}, "agent": {"command": {"argv": ["true"]}}}}
+    done = validate(tmp_path, f"{yaml.safe_dump(run)}  {lines}\n")
+    assert (done.returncode, complaint in done.stdout) == (complaint != ": valid", True), done.stdout

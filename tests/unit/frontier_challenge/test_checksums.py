@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hack.testbed.suites import write_files
-from proctor.benchmarks.frontier_challenge.checksums import read_checksums, verify_checksums, write_checksums
+from proctor.benchmarks.sealed_suite.checksums import read_checksums, verify_checksums, write_checksums
 from proctor.errors import ProctorError
 
 X = hashlib.sha256(b"x").hexdigest()

@@ -10,8 +10,8 @@ import yaml
 from proctor.api.benchmark import BenchmarkSpec
 from proctor.api.run import RunSpec
 from proctor.benchmarks.frontier_challenge import aggregate, index, solve, verify
-from proctor.benchmarks.frontier_challenge.publish import find_tasks, publish
 from proctor.benchmarks.interface import Graded, Sources
+from proctor.benchmarks.sealed_suite.publish import find_tasks, publish
 from proctor.inside.launch import Ending
 from proctor.sealing import fcref
 from proctor.storage.store import Store
@@ -34,10 +34,10 @@ def test_each_sealed_verifier_holds_the_current_tests(task, tmp_path):
 
 def test_the_rest_of_both_datasets_is_current(tmp_path):
     # An archive's bytes depend on the checkout's umask and on zlib, so the committed ones are reused.
-    def reuse(task, archive):
-        shutil.copy(EXAMPLE / "reference/tasks" / task.name / archive.name, archive)
+    def reuse(task, into):
+        shutil.copy(EXAMPLE / "reference/tasks" / task.name / "verifier.fcref", into)
 
-    publish(SUITE.name, find_tasks(SUITE), tmp_path, reuse)
+    publish(SUITE, tmp_path, reuse)
     for dataset in ("solve", "reference"):
         assert files_in(tmp_path / dataset) == files_in(EXAMPLE / dataset)
 

@@ -7,8 +7,8 @@ import pytest
 
 from hack.testbed.suites import ADAPTER, DATA, MINIMAL, SuiteTask, index_suite, write_files, write_suite
 from proctor.api.benchmark import BenchmarkSpec
+from proctor.benchmarks.frontier_challenge.binding import is_release
 from proctor.benchmarks.frontier_challenge.index import index
-from proctor.benchmarks.frontier_challenge.registry import is_release
 from proctor.benchmarks.interface import Sources
 from proctor.errors import ProctorError
 from proctor.storage.layout import Area, blob_path

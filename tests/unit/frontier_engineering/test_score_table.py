@@ -96,6 +96,11 @@ def test_a_missing_score_is_not_a_zero_that_would_win_gold(tmp_path, row):
         "\ufeffTask,Score\r\nJobShop/abz,80.5\r\n\r\n,\r\nengdesign,-1",
         "My run\n\ntask;score\nJobShop_abz;80.5\nEngDesign;\N{MINUS SIGN}1\n",
         '"task"\t"score"\r"jobshop/ABZ"\t" 8.05e1 "\r"engdesign"\t"-1.0"\r',
+        'Task,Score,Remarks\nJobShop/abz,80.5,"second try, 3 h"\nengdesign,-1,\n',
+        "No.,Task,Baseline,Score\n1,JobShop/abz,70.1,80.5\n2,engdesign,0.5,-1.0\n",
+        "JobShop/abz,good,80.5\nengdesign,,-1\n",
+        "Aufgabe;Punkte;Bemerkung\nJobShop/abz;80,5;gut, schnell\nengdesign;-1,000;\n",
+        'JobShop/abz,"80,5"\nengdesign,-1\n',
         "# note\n,task,score,,\n, JobShop/abz , 80.5,,\n,engdesign,-1,,\n",
     ],
 )
@@ -109,8 +114,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ("JobShop/abc,1\n", "line 1.*did you mean JobShop/abz"),
         ("JobShop/abc,\nJobShop/ta,1\n", "line 1.*did you mean"),
         ("JobShop/abz,1\nJobShop_abz,2\n", "line 2: JobShop/abz is there twice"),
-        ("JobShop/abz;1,5\n", "'1,5' is not a score"),
-        ("JobShop/abz,1,234.5\n", "3 columns"),
+        ("JobShop/abz;1,234\n", "'1,234' may mark decimals or thousands"),
+        ("JobShop/abz;1,5\nengdesign;2.5\n", "is not a score"),
+        ("JobShop/abz,1,234.5\n", "2 columns that could be the scores"),
+        ("task,score,remarks\nJobShop/abz,80,5\n", "line 2: '80,5' may be one number"),
+        ("task,score,time\nJobShop/abz,,12.5\n", "no scores in its column score"),
         ("JobShop/abz,nan\n", "'nan' is not a score"),
         ("task,score\n", "has no scores"),
         ("JobShop/abz,1\n".encode("utf-16"), "UTF-8"),
@@ -120,6 +128,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
 def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read_scores(table(tmp_path, content))
+
+
+@pytest.mark.parametrize(
+    "cell", ["-77.813.242,9", "-77\u202f813\u202f242,9", "-77,813,242.9", "-7,78132429E+07"]
+)
+def test_thousands_may_be_grouped(tmp_path, cell):
+    assert read_scores(table(tmp_path, f"task;score\nengdesign;{cell}\n")) == {"engdesign": -77813242.9}
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

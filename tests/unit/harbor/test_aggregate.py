@@ -48,3 +48,11 @@ def test_rewards_other_than_0_and_1_have_no_pass_at_k():
 def test_no_reward_counts_as_0_and_is_final_only_if_that_is_the_agents_doing(other, final):
     result = board([1], [other])
     assert (result.metrics["score"], result.final) == (0.5, final)
+
+
+def test_a_category_has_no_score_until_one_of_its_attempts_has_ended():
+    suite = catalog(2)
+    suite = suite.but(tasks=[task.but(category=task.id) for task in suite.tasks])
+    run = RunSpec(benchmark_ref={"name": "b"}, agent={"baseline": "Oracle"})
+    results = {"t0": [Graded(Outcome.SCORED, 0, "Graded")], "t1": [None]}
+    assert aggregate(suite, run, results).categories == {"t0": 0}

@@ -167,11 +167,11 @@ def test_a_verifier_that_asks_for_a_model_key_needs_a_judge_unless_it_is_given_o
 
 def test_sealed_tests_are_stored_sealed_and_a_wrong_password_fails_the_benchmark(tmp_path):
     folder = write_task(tmp_path / "tasks/t", test="echo the-answer")
-    fcref.seal(folder, folder / fcref.ARCHIVE_NAME, "right")
+    fcref.seal(folder, folder / fcref.TESTS.archive, "right")
     shutil.rmtree(folder / "tests")
     assert only_task(tmp_path, password="right").blocked is None
     [stored] = (tmp_path / "storage/verifiers").iterdir()
-    assert stored.read_bytes() == (folder / fcref.ARCHIVE_NAME).read_bytes()
+    assert stored.read_bytes() == (folder / fcref.TESTS.archive).read_bytes()
     with pytest.raises(ProctorError, match="passwordFrom"):
         index_dataset(tmp_path, password="wrong")
 

@@ -12,3 +12,13 @@ def test_a_flood_keeps_its_start_and_its_end():
     kept = stream.getvalue()
     assert (kept[:5], kept[-4:], b"bytes of output are left out" in kept) == (b"first", b"last", True)
     assert len(kept) < HEAD_BYTES + TAIL_BYTES + 100
+
+
+def test_a_secret_is_masked_wherever_the_chunks_end():
+    text = b"key=made-up-secret, made-up-sec"
+    for cut in range(len(text)):
+        output = Output(stream := io.BytesIO(), secrets=["made-up-secret"])
+        output.write(text[:cut])
+        output.write(text[cut:])
+        output.close()
+        assert stream.getvalue() == b"key=[masked], made-up-sec"

@@ -107,12 +107,12 @@ def test_an_agent_cannot_have_root_save_its_artifacts_through_a_link(trial):
     assert said(trial, file=OUTPUT) == ["0"]
 
 
-def test_an_agents_secret_reaches_it_and_neither_the_tests_nor_the_stored_logs(trial):
+def test_an_agents_secret_reaches_it_and_neither_the_tests_nor_any_log(trial):
     env = [{"name": "OWN_KEY", "valueFrom": key_of("keys", "agent")}]
     argv = ["sh", "-c", "printenv OWN_KEY | tee /logs/agent/note | wc -c; printenv OWN_KEY"]
-    report = trial.solve(
-        {"command": {"argv": argv, "env": env, "version": "3.1"}}, "", "printenv OWN_KEY"
-    ).finish()
+    pod = trial.solve({"command": {"argv": argv, "env": env, "version": "3.1"}}, "", "printenv OWN_KEY")
+    report = pod.finish()
+    assert pod.log("task").splitlines() == ["18", "[masked]"]
     assert (said(trial), said(trial, file="agent/note"), said(trial, file=OUTPUT)) == (
         ["18", "[masked]"],
         ["[masked]"],

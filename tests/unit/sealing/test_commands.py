@@ -95,6 +95,12 @@ def test_kubeseal_recovers_the_password_that_opens_the_suite(scope, survives, su
                 keys.unseal(moved)
 
 
+def test_a_namespace_that_looks_like_false_stays_text(suite, keys, tmp_path):
+    proctor("seal", suite, "--out", tmp_path / "out", "--cert", keys.certificate, "-n", "n", "--name", "1e3")
+    metadata = keys.unseal(tmp_path / "out/sealed-secret.yaml")["metadata"]
+    assert (metadata["namespace"], metadata["name"]) == ("n", "1e3")
+
+
 def test_each_sealing_has_a_fresh_password_and_the_certificate_may_be_a_url(suite, keys, tmp_path):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=keys.certificate.parent)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:

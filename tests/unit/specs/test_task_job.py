@@ -224,3 +224,18 @@ def test_verifying_reserves_a_tasks_disk_once(template):
     pod = template("verify", own={"resources": Resources(cpu=1, memory_mi=1, storage_mi=10240)})
     requests = (containers(pod)[name]["resources"]["requests"] for name in ("task", "collect", "gateway"))
     assert 10240 < sum(parse_quantity(each["ephemeral-storage"]) for each in requests) / 2**20 < 12000
+
+
+def test_only_oracle_gets_a_sealed_solution_and_only_its_stage_container_the_password(template):
+    def seen(agent, sealed=True):
+        own = {"solution": "sha256:1", "sealed_solution": sealed}
+        found = sights(template("solve", own=own, agent=agent, model=None))
+        secret = {
+            name: {each for each in has if "password" in each or "solutions" in each}
+            for name, has in found.items()
+        }
+        return {name: len(has) for name, has in secret.items() if has}
+
+    assert seen({"baseline": "Oracle"}) == {"stage": 2}
+    assert seen({"baseline": "Oracle"}, sealed=False) == {"stage": 1}
+    assert seen({"baseline": "Untouched"}) == seen({"command": {"argv": ["true"]}}) == {}

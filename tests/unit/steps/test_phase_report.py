@@ -2,14 +2,16 @@
 
 import pytest
 
-from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_suite
+from hack.testbed.suites import MINIMAL, SuiteTask, index_suite, write_files, write_suite
 from proctor.agents.plain import CommandAdapter
+from proctor.api.formats import Format
 from proctor.api.ledger import Ledger, Outage
 from proctor.benchmarks.frontier_challenge import verify
 from proctor.inside import paths
 from proctor.inside.launch import Ending
 from proctor.steps.phase_report import report_on
 from tests.support.frontier_pod import plan_for, pod_in
+from tests.support.harbor_tasks import index_dataset, write_task
 
 AGENT = {"command": {"argv": ["solve"]}}
 DOWN = Ledger(outage=Outage(cause="Unavailable", message="503"))
@@ -64,3 +66,14 @@ def test_a_missing_ledger_earns_a_try_only_before_any_agent_has_run(task, ends_a
     judged = plan_for(task, "verify", upstream=JUDGE)
     assert ends_as(judged) == ("InfrastructureFailed", "StartFailed")
     assert ends_as(after_the_agent(judged)) == ("VerifierFailed", "NoReward")
+
+
+def test_a_verdict_that_is_refused_is_shown_in_the_verifiers_log_and_in_no_status(tmp_path, monkeypatch):
+    write_task(tmp_path / "tasks/t", '[verifier]\nenvironment_mode = "separate"')
+    plan = plan_for(index_dataset(tmp_path).tasks[0], "verify").but(format=Format.HARBOR)
+    write_files(tmp_path / "logs/verifier", {"reward.txt": "expected 42\n0\n", "test-stdout.txt": ""})
+    monkeypatch.setattr(paths, "LOGS", tmp_path / "logs")
+    report = report_on(plan, 0, pod := pod_in(tmp_path / "pod"), Ending("Exited", 0), None)
+    assert (report.reason, "42" in report.message) == ("InvalidReward", False)
+    assert "it has 2 lines; `proctor logs --verify` shows it" in report.message
+    assert r"reward.txt begins with 'expected 42\n0\n'" in (pod.logs / "verifier/test-stdout.txt").read_text()

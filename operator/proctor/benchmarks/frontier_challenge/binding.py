@@ -1,24 +1,25 @@
 """The proof that a solve dataset and a reference dataset are the two unchanged halves of one release."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from proctor.benchmarks.frontier_challenge import official
-from proctor.benchmarks.frontier_challenge.checksums import sha256_of, verify_checksums
-from proctor.benchmarks.frontier_challenge.registry import (
+from proctor.benchmarks.sealed_suite.checksums import sha256_of, verify_checksums
+from proctor.benchmarks.sealed_suite.registry import (
     REGISTRY_FILE,
     Listing,
-    Registry,
     TaskCard,
-    is_release,
     read_document,
+    shared_registry,
+    tasks_folder,
 )
-from proctor.benchmarks.task_folder.files import read_text
+from proctor.benchmarks.task_folder.files import invalid
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
-from proctor.sealing.fcref import ARCHIVE_NAME
-
-SOLVE_FILES = ("task.toml", "instruction.md", "environment/Dockerfile")
+from proctor.sealing import fcref
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,11 @@ class Suite:
 
 
 def bind(solve: Path, reference: Path) -> Suite:
-    registry, parsed = read_document(solve / REGISTRY_FILE, Registry)
-    if read_document(reference / REGISTRY_FILE, Registry)[1] != parsed:
-        raise ProctorError(
-            Reason.REGISTRY_MISMATCH,
-            f"source and verifiers.source have different {REGISTRY_FILE} files; pin both to one release",
-        )
+    registry, parsed = shared_registry(solve, reference)
     statements, verifiers = tasks_folder(solve), tasks_folder(reference)
     listings = {listing.id: listing for listing in registry.tasks}
+    if nested := next((id for id in listings if "/" in id), None):
+        raise invalid(solve / REGISTRY_FILE, f"the id {nested} has a /, which only format Harbor allows")
     for config in sorted(statements.glob("*/task.toml")):
         if config.parent.name not in listings:
             raise ProctorError(
@@ -56,27 +54,24 @@ def bind(solve: Path, reference: Path) -> Suite:
     return Suite(registry.name, is_release(parsed), tasks)
 
 
-def tasks_folder(root: Path) -> Path:
-    return root / "tasks" if (root / "tasks").is_dir() else root
+def is_release(parsed_registry: Any) -> bool:
+    canonical = json.dumps(parsed_registry, sort_keys=True).encode()
+    return hashlib.sha256(canonical).hexdigest() == official.REGISTRY_SHA256
 
 
-def names_orca(task: Path) -> bool:
-    return official.ORCA_IMAGE in read_text(task / "environment/Dockerfile")
-
-
-def require(folder: Path, *names: str) -> None:
+def _require(folder: Path, *names: str) -> None:
     for name in names:
         if not (folder / name).is_file():
             raise ProctorError(Reason.MISSING_FILE, f"{folder / name} is missing; every task needs it")
 
 
 def _bind_task(listing: Listing, solve: Path, reference: Path) -> BoundTask:
-    _forbid(solve, "tests", ARCHIVE_NAME, "statement.fcref")
+    _forbid(solve, "tests", fcref.TESTS.archive, "statement.fcref")
     _forbid(reference, "environment", "statement.fcref")
-    require(solve, *SOLVE_FILES, "task.json")
-    require(reference, ARCHIVE_NAME)
+    _require(solve, "task.toml", "instruction.md", "environment/Dockerfile", "task.json")
+    _require(reference, fcref.TESTS.archive)
     card, _ = read_document(solve / "task.json", TaskCard)
-    task = BoundTask(listing, card, solve, reference / ARCHIVE_NAME)
+    task = BoundTask(listing, card, solve, reference / fcref.TESTS.archive)
     _check_archive(task)
     _check_card(task)
     return task

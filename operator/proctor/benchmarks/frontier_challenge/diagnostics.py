@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, TextIO
 
-from proctor.benchmarks.frontier_challenge.bounded_json import parse_json
+from proctor.benchmarks.bounded_json import parse_json
 from proctor.benchmarks.frontier_challenge.verdict import REWARD_FILE, read_object
 from proctor.inside import paths
 from proctor.storage.atomic import replacing

@@ -13,15 +13,18 @@ from proctor.benchmarks.frontier_challenge.details import SuiteDetails, TaskDeta
 from proctor.benchmarks.frontier_challenge.judge import asks_for_judge
 from proctor.benchmarks.frontier_challenge.scoring import METRIC_DEFINITION
 from proctor.benchmarks.interface import Sources
-from proctor.benchmarks.task_folder import tests
+from proctor.benchmarks.task_folder import sealed
 from proctor.benchmarks.task_folder.conditions import Conditions, conditions_of, departures_from
 from proctor.benchmarks.task_folder.config import read_config
 from proctor.benchmarks.task_folder.entries import entries_of
 from proctor.benchmarks.task_folder.environment import Environment, index_environment
 from proctor.benchmarks.task_folder.images import Image, choose_image, stand_in_departures
+from proctor.benchmarks.task_folder.solutions import index_solution
+from proctor.benchmarks.task_folder.unknown_keys import unknown_key_warnings
 from proctor.benchmarks.task_folder.variables import fill
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
+from proctor.sealing import fcref
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
 
@@ -37,7 +40,7 @@ def index(sources: Sources, store: Store) -> Catalog:
     suite = bind(sources.tasks, sources.verifiers)
     # Nothing is stored until every verifier is known to open.
     sizes = [
-        tests.prove(task.archive, sources.password, bool(task.listing.verifier_sha256))
+        sealed.prove(task.archive, sources.password, fcref.TESTS, bool(task.listing.verifier_sha256))
         for task in suite.tasks
     ]
     indexed = [_index_task(task, size, sources, store) for task, size in zip(suite.tasks, sizes, strict=True)]
@@ -58,6 +61,7 @@ def index(sources: Sources, store: Store) -> Catalog:
             *stand_in_departures(image for _, image, _ in indexed if image),
             *departures_from([conditions for _, _, conditions in indexed]),
         ],
+        warnings=unknown_key_warnings({task.listing.id: task.folder for task in suite.tasks}),
         details=SuiteDetails(release=suite.release).to_dict(),
     )
 
@@ -78,6 +82,10 @@ def _index_task(
     else:
         cure = f"set images.repository, images.byEnvironment.{kind} or images.default"
         environment = Environment(blocked=f"it has no image; {cure}")
+    archive = task.archive.with_name(fcref.SOLUTION.archive)
+    solution = index_solution(
+        task.folder, config, archive if archive.is_file() else None, sources.password, store
+    )
     conditions = conditions_of(config, sources.spec, Isolation.SEPARATE)
     copies = 3 if conditions.isolation is Isolation.SHARED else 1  # held back, handed over and placed
     details = TaskDetails(
@@ -110,10 +118,11 @@ def _index_task(
                 **conditions.verifier,
             ),
             submission_path=official.OUTPUT,
-            staged_mi=math.ceil((environment.staged_bytes + copies * unsealed) / 2**20),
+            staged_mi=math.ceil((environment.staged_bytes + solution.size + copies * unsealed) / 2**20),
             inputs=environment.inputs,
             verifier=store.put_file(Area.VERIFIERS, task.archive),
-            solution=environment.solution,
+            solution=solution.digest,
+            sealed_solution=solution.sealed,
             details=details.model_dump(mode="json", exclude_defaults=True),
         ),
         image,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from proctor.benchmarks.frontier_challenge.bounded_json import MAX_NESTING, parse_json
+from proctor.benchmarks.bounded_json import MAX_NESTING, parse_json
 from proctor.benchmarks.frontier_challenge.scoring import Mark, TrialState
 
 REWARD_FILE = "reward.json"

@@ -13,8 +13,11 @@ from proctor.benchmarks.task_folder import tests
 from proctor.benchmarks.task_folder.inputs import stage_inputs
 from proctor.benchmarks.task_folder.variables import fill
 from proctor.inside.launch import Command, Ending
+from proctor.sealing import fcref
+from proctor.sealing.stored import unseal_stored
 from proctor.storage.store import Store
 
+VERDICT_FILES = [f"verifier/{REWARD_FILE}"]
 _EMPTY_SUBMISSION = "submission-was-empty"
 
 # Fixed texts, since whatever a verifier wrote can reveal answers.
@@ -32,7 +35,7 @@ def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str
     assert plan.task.inputs, "a blocked task gets no Job"
     details, judge = TaskDetails.model_validate(plan.task.details), judge_variables(phase.upstream)
     assert plan.task.verifier, "every task has a verifier"
-    tests.unseal(plan.task.verifier, pod.files, store, password)
+    unseal_stored(fcref.TESTS, plan.task.verifier, pod.files, store, password)
     command = Command(
         argv=tests.ARGV,
         env=details.env | fill(details.verifier_env, judge) | judge,

@@ -47,7 +47,7 @@ def stands(result: Graded) -> bool:
 
 def task_values(catalog: Catalog, run: RunSpec, results: Results) -> dict[str, TaskValues]:
     scores = {task: [each.score if each else None for each in attempts] for task, attempts in results.items()}
-    means = {task: _task_value("", attempts).value for task, attempts in results.items()}
+    means = {task: scoring.mean_of_attempts(attempts) for task, attempts in results.items()}
     known = {task: mean for task, mean in means.items() if mean is not None}
     values = {}
     if podium := catalog.details.get("podium"):
@@ -78,11 +78,10 @@ def _task_value(category: str, attempts: Sequence[Graded | None]) -> TaskValue:
         return TaskValue(category, TaskState.INVALIDATED)
     if len(ended) < len(attempts):
         return TaskValue(category, TaskState.UNFINISHED)
-    scores = [attempt.score for attempt in ended if attempt.score is not None]
-    if len(scores) < len(attempts):
+    if (value := scoring.mean_of_attempts(attempts)) is None:
         is_accepted = all(attempt.accepted or stands(attempt) for attempt in ended)
         return TaskValue(category, TaskState.FORFEITED if is_accepted else TaskState.UNAVAILABLE)
-    return TaskValue(category, TaskState.EVALUATED, scoring.mean(scores))
+    return TaskValue(category, TaskState.EVALUATED, value)
 
 
 def _is_fatal(attempt: Graded) -> bool:

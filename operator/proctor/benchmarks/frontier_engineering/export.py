@@ -10,8 +10,7 @@ from proctor.api.result import ResultSpec
 from proctor.benchmarks.frontier_engineering import tables
 from proctor.benchmarks.frontier_engineering.agentcompass import METRIC_IDS, medal_report, rank_report
 from proctor.benchmarks.frontier_engineering.aggregate import task_set
-from proctor.benchmarks.frontier_engineering.medals import task_medals
-from proctor.benchmarks.frontier_engineering.scoring import TaskState, mean
+from proctor.benchmarks.frontier_engineering.scoring import TaskState, mean_of_attempts
 from proctor.benchmarks.frontier_engineering.unified.workspace import ARTIFACTS, METRICS
 from proctor.benchmarks.interface import ExportedRun, Graded, Leaderboard, LeaderboardEntry
 
@@ -39,11 +38,10 @@ def write_summary(exported: ExportedRun, folder: Path, home: Path) -> None:
     with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["task", "score"])
-        for task, attempts in exported.attempts.items():
-            scores = [result.score for result in attempts if result and result.score is not None]
+        for task, value in _values(exported).items():
             name = task if task[:1].isalnum() else f"'{task}"  # or a spreadsheet might run it
-            if len(scores) == len(attempts):  # an empty cell would read as an invalid program
-                writer.writerow([name, mean(scores)])
+            if value is not None:  # an empty cell would read as an invalid program
+                writer.writerow([name, value])
 
 
 def leaderboard(catalog: Catalog) -> Leaderboard | None:
@@ -59,6 +57,13 @@ def leaderboard(catalog: Catalog) -> Leaderboard | None:
     ]
     same_tasks = any(task.id in tables.listed_tasks() for task in catalog.tasks)
     return Leaderboard(f"Frontier-Engineering medals, {podium}", entries, caveats, same_tasks)
+
+
+def _values(exported: ExportedRun) -> dict[str, float | None]:
+    return {
+        task: mean_of_attempts([Graded.of(each) if each else None for each in ended])
+        for task, ended in exported.attempts.items()
+    }
 
 
 def _report(exported: ExportedRun) -> Json:
@@ -78,11 +83,7 @@ def _report(exported: ExportedRun) -> Json:
         if name in status.metrics
     ]
     extra = {"podium": exported.catalog.details.get("podium"), "counts": status.counts, "notes": status.notes}
-    graded = {
-        task: [Graded.of(each) if each else None for each in ended]
-        for task, ended in exported.attempts.items()
-    }
-    values = {row.task: row.score for row in task_medals(exported.catalog, graded)}
+    values = _values(exported)
     tasks, model = task_set(exported.catalog, exported.spec), exported.spec.model
     reports = {
         "frontier_engineering_medal": medal_report(values, tasks, exported.catalog.details, status),

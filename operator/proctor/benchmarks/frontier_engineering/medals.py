@@ -46,9 +46,8 @@ def task_medals(catalog: Catalog, results: Results) -> list[TaskMedal]:
     podium, timed = catalog.details.get("podium"), {task.id for task in catalog.tasks if task.timed}
     rows = []
     for task, attempts in results.items():
-        scores = [each.score for each in attempts if each and each.score is not None]
         baselines = [each.baseline for each in attempts if each and each.baseline is not None]
-        score = scoring.mean(scores) if len(scores) == len(attempts) else None
+        score = scoring.mean_of_attempts(attempts)
         rows.append(
             TaskMedal(
                 task=task,

@@ -4,17 +4,38 @@ import csv
 import difflib
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from proctor.benchmarks.frontier_engineering import scoring, tables
 from proctor.benchmarks.frontier_engineering.scoring import TaskState, TaskValue
 from proctor.benchmarks.interface import Scoreboard
 from proctor.errors import UserError
-from proctor.wording import some_of
+from proctor.wording import fold, some_of
 
 MAX_BYTES = 1 << 20
+MAX_COLUMNS = 200
+_SCORE_HEADINGS = ("score", "rawscore", "combinedscore")
+# By decimal mark. Thousands may be grouped with the other mark, a space or an apostrophe.
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?=\D?\d)(\d*|[1-9]\d{{0,2}}([{other}'\s]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class _Row(NamedTuple):
+    where: str
+    cells: list[str]  # without the empty ones at its end
+    separator: str
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
 
 
 def score_table(path: Path, task_set: str, podium: str | None) -> Scoreboard:
@@ -40,44 +61,54 @@ def _task_value(task: str, scores: dict[str, float | None], podium: str | None) 
 def read_scores(path: Path) -> dict[str, float | None]:
     """Task ids with their scores, which are None where the cell is empty."""
     ids = {_key(task): task for task in tables.listed_tasks()}
-    scores: dict[str, float | None] = {}
-    for line, cells in _rows(path):
-        cells.sort(key=lambda cell: _key(cell) not in ids)  # the task may be in either column
-        where, task = f"{path}, line {line}", ids.get(_key(cells[0]))
-        if not task and not scores and _is_heading(cells, ids):
-            continue
-        if not task:
-            close = difflib.get_close_matches(_key(cells[0][:100]), ids, n=1)
+    rows = list(_rows(path))
+    headings = list(takewhile(lambda row: _is_heading(row, ids), rows))
+    body = rows[len(headings) :]
+    columns = range(max((len(row.cells) for row in body), default=0))
+    task_column = max(
+        columns,
+        key=lambda column: (
+            sum(_key(row.cell(column)) in ids for row in body)
+            + any(row.cell(column) and not _is_number(row.cell(column)) for row in body) / 2
+        ),
+        default=0,
+    )
+    tasks: dict[str, _Row] = {}
+    for row in body:
+        if not (task := ids.get(_key(name := row.cell(task_column)[:100]))):
+            close = difflib.get_close_matches(_key(name), ids, n=1)
             hint = f"did you mean {ids[close[0]]}?" if close else "each row is a task's id and its score"
-            raise UserError(f"{where}: {cells[0][:100]!r} is not one of the 48 tasks; {hint}")
-        if task in scores:
-            raise UserError(f"{where}: {task} is there twice; give the mean of its attempts in one row")
-        if len(cells) > 2:
-            raise UserError(
-                f"{where} has {len(cells)} columns; keep only the task and its score, written like 1234.5"
-            )
-        scores[task] = _number(cells[1], where) if len(cells) == 2 else None
-    if all(score is None for score in scores.values()):
+            raise UserError(f"{row.where}: {name!r} is not one of the 48 tasks; {hint}")
+        if task in tasks:
+            raise UserError(f"{row.where}: {task} is there twice; give the mean of its attempts in one row")
+        tasks[task] = row
+    others = [column for column in columns if column != task_column and any(row.cell(column) for row in body)]
+    if not others:
         raise UserError(
             f"{path} has no scores; each row is a task's id and its score, such as JobShop/abz,80.5"
         )
-    return scores
+    column = _score_column(path, headings[-1].cells if headings else [], body, others)
+    mark = _decimal_mark(body, column)
+    return {task: _score(row, column, mark) for task, row in tasks.items()}
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and cells, without empty rows, comments, or empty columns on either side."""
+def _rows(path: Path) -> Iterator[_Row]:
+    """Without empty rows and comments."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is larger than 1 MiB, which a table of 48 scores is not")
     try:
         text = content.decode("utf-8-sig")
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=_separator(text), skipinitialspace=True)
+        separator = _separator(text)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in row]
             filled = [number for number, cell in enumerate(cells) if cell]
             if filled and not cells[filled[0]].startswith("#"):
-                yield reader.line_num, cells[filled[0] : filled[-1] + 1]
+                if filled[-1] >= MAX_COLUMNS:
+                    raise UserError(f"{path} has over {MAX_COLUMNS} columns; keep the tasks and their scores")
+                yield _Row(f"{path}, line {reader.line_num}", cells[: filled[-1] + 1], separator)
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} cannot be read; save it as CSV in UTF-8 ({error})") from error
 
@@ -92,23 +123,56 @@ def _key(name: str) -> str:
     return name.replace("/", "_").lower()
 
 
-def _is_heading(cells: list[str], ids: dict[str, str]) -> bool:
-    if difflib.get_close_matches(_key(cells[0][:100]), ids, n=1, cutoff=0.8):
-        return False
-    return all(_float(cell) is None for cell in cells)
+def _is_heading(row: _Row, ids: dict[str, str]) -> bool:
+    is_task = any(
+        difflib.get_close_matches(_key(cell[:100]), ids, n=1, cutoff=0.8) for cell in row.cells if cell
+    )
+    return not (is_task or any(map(_is_number, row.cells)))
 
 
-def _number(cell: str, where: str) -> float:
-    number = _float(cell)
-    if number is None or not math.isfinite(number):
+def _score_column(path: Path, heading: list[str], body: list[_Row], others: list[int]) -> int:
+    """The one that is headed so, or else the only one with numbers. The rest are remarks."""
+    named = [column for column, name in enumerate(heading) if fold(name).replace(" ", "") in _SCORE_HEADINGS]
+    numeric = [column for column in others if any(_is_number(row.cell(column)) for row in body)]
+    if len(found := named or numeric or others[:1]) > 1:
+        cure = "write them like 1234.5, and give just one column the heading score"
+        raise UserError(f"{path} has {len(found)} columns that could be the scores; {cure}")
+    if not any(row.cell(found[0]) for row in body):
+        raise UserError(f"{path} has no scores in its column {heading[found[0]]}")
+    return found[0]
+
+
+def _decimal_mark(body: list[_Row], column: int) -> str:
+    """One for the whole table, since 1,234 alone could be either."""
+    if not (with_comma := [row for row in body if "," in row.cell(column)]):
+        return "."
+    fits = {
+        mark: sum(bool(form.fullmatch(row.cell(column))) for row in body) for mark, form in _NUMBERS.items()
+    }
+    if fits["."] == fits[","] == sum(bool(row.cell(column)) for row in body):
+        where, cell = with_comma[0].where, with_comma[0].cell(column)
         raise UserError(
-            f"{where}: {cell[:40]!r} is not a score; write it like -1234.5, or leave the cell empty"
+            f"{where}: the comma in {cell!r} may mark decimals or thousands; write it like 1234.5"
         )
-    return number
+    return max(fits, key=fits.__getitem__)
 
 
-def _float(cell: str) -> float | None:
-    try:
-        return float(cell.replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
+def _score(row: _Row, column: int, mark: str) -> float | None:
+    if not (cell := row.cell(column)):
         return None
+    joined = f"{cell},{row.cell(column + 1)}"
+    if row.separator == "," and re.fullmatch(r"[-+]?\d+,\d+(\.\d+)?", joined):
+        cure = f"write it like 1234.5, or if these are two columns, the score as {cell}.0"
+        raise UserError(f"{row.where}: {joined!r} may be one number; {cure}")
+    if _NUMBERS[mark].fullmatch(cell):
+        number = float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(mark, "."))
+        if math.isfinite(number):
+            return number
+    example = f"-1234{mark}5"
+    raise UserError(
+        f"{row.where}: {cell[:40]!r} is not a score; write it like {example}, or leave the cell empty"
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return any(form.fullmatch(cell) for form in _NUMBERS.values())

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from proctor.benchmarks.frontier_engineering import tables
-from proctor.benchmarks.interface import Scoreboard
+from proctor.benchmarks.interface import Graded, Scoreboard
 from proctor.wording import some_of
 
 
@@ -59,6 +59,12 @@ def score(selected: Mapping[str, TaskValue], task_set: str, podium: str | None) 
         counts=counts | {"ranked": len(ranks)} | _medal_counts(selected, medals, podium),
         notes=notes,
     )
+
+
+def mean_of_attempts(attempts: Sequence[Graded | None]) -> float | None:
+    """A task's value, which exists only if every attempt has a score."""
+    scores = [each.score for each in attempts if each and each.score is not None]
+    return mean(scores) if len(scores) == len(attempts) else None
 
 
 def mean(values: Collection[float]) -> float:

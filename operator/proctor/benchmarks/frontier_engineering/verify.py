@@ -17,6 +17,7 @@ from proctor.storage.store import Store
 from proctor.storage.untrusted import LimitError, read_file
 from proctor.wording import some_of
 
+VERDICT_FILES = [METRICS]
 MAX_PROGRAM_BYTES = 16 << 20
 _COPY = "sandbox/benchmark"
 _MARKS = "fingerprints.json"

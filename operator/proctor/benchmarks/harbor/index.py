@@ -18,7 +18,7 @@ from proctor.benchmarks.harbor.details import SUBMISSION, HarborDetails
 from proctor.benchmarks.harbor.manifests import files_of
 from proctor.benchmarks.harbor.step_index import IndexedStep, index_step
 from proctor.benchmarks.harbor.support import unsupported
-from proctor.benchmarks.harbor.verifiers import Tests, index_plain, index_sealed, sealed_archive
+from proctor.benchmarks.harbor.verifiers import Tests, index_plain, index_sealed
 from proctor.benchmarks.interface import Sources
 from proctor.benchmarks.task_folder import dockerfile
 from proctor.benchmarks.task_folder.conditions import Conditions, conditions_of, departures_from
@@ -26,8 +26,12 @@ from proctor.benchmarks.task_folder.config import COMPOSE_FILE, EnvironmentTable
 from proctor.benchmarks.task_folder.entries import entries_of
 from proctor.benchmarks.task_folder.environment import Environment, index_environment
 from proctor.benchmarks.task_folder.images import Image, stand_in_departures
+from proctor.benchmarks.task_folder.sealed import check_current, find_archive
+from proctor.benchmarks.task_folder.solutions import index_solution
+from proctor.benchmarks.task_folder.unknown_keys import unknown_key_warnings
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
+from proctor.sealing import fcref
 from proctor.storage.store import Store
 
 _TASK_FAULTS = (
@@ -70,6 +74,7 @@ def index(sources: Sources, store: Store) -> Catalog:
             *_rebuilt([each for each in indexed if each.is_rebuilt]),
             *departures_from([each.conditions for each in indexed if each.conditions]),
         ],
+        warnings=unknown_key_warnings({each.id: each.folder for each in dataset.members if not each.blocked}),
     )
 
 
@@ -107,7 +112,7 @@ def _index_or_block(member: Member, sources: Sources, store: Store) -> _Indexed:
 
 
 def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _Indexed:
-    config, archive = read_config(folder), sealed_archive(folder, sources)
+    config, archive = read_config(folder), find_archive(folder, sources, fcref.TESTS)
     conditions, given = conditions_of(config, sources.spec), {v.name for v in sources.spec.template_values}
     if features := list(unsupported(config, conditions.isolation, archive is not None)):
         raise _blocked(f"it uses {' and '.join(features)}, which Proctor does not support")
@@ -126,6 +131,12 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         tests = Tests() if steps or is_built_in else index_plain(folder, [folder / "tests"], store)
     environment = index_environment(folder, config, main.image, "/", store)
     _block_if(environment.blocked)
+    solution = index_solution(
+        folder, config, find_archive(folder, sources, fcref.SOLUTION), sources.password, store
+    )
+    for part in (fcref.TESTS, fcref.SOLUTION):
+        if find_archive(folder, sources, part) == folder / part.archive:
+            check_current(folder, sources.password, part)
 
     # A separate verifier with no image of its own gets a fresh copy of the agent's container.
     own_table = None if shared else config.verifier.environment
@@ -145,7 +156,7 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         details.verifier_container or details.container, verifier_seconds, conditions.verifier
     )
     # Tests and steps are held back, handed over and placed.
-    staged = environment.staged_bytes + 3 * (tests.size + sum(each.size for each in steps))
+    staged = environment.staged_bytes + solution.size + 3 * (tests.size + sum(each.size for each in steps))
     category = config.metadata.get("category")
     task = Task(
         id=task_id,
@@ -167,7 +178,8 @@ def _index_task(task_id: str, folder: Path, sources: Sources, store: Store) -> _
         + max((each.compose or Compose()).files_mi for each in (main, grader)),
         inputs=environment.inputs,
         verifier=tests.digest,
-        solution=environment.solution,
+        solution=solution.digest,
+        sealed_solution=solution.sealed,
         details=details.model_dump(mode="json", exclude_defaults=True),
     )
     return _Indexed(task, main.image, conditions, main.is_rebuilt or grader.is_rebuilt)
@@ -179,7 +191,7 @@ def _verifiers_container(
     if config.verifier.isolation is not Isolation.SEPARATE:
         return None
     table = config.verifier.environment or config.environment.model_copy(update={"docker_image": None})
-    if sealed_archive(folder, sources) and not table.docker_image:
+    if find_archive(folder, sources, fcref.TESTS) and not table.docker_image:
         return None
     return index_container(folder / "tests", table, sources, store, may_stand_in=False)
 

@@ -1,7 +1,8 @@
-"""Reading reward.json or reward.txt, by Harbor's rules. Messages are fixed: a file can reveal answers."""
+"""Reading reward.json or reward.txt, by Harbor's rules. No message quotes them: they can hold answers."""
 
 import math
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from pydantic import FiniteFloat, TypeAdapter
@@ -27,6 +28,7 @@ REWARD_FILES = list(_SHAPES)
 
 def read_rewards(folder: Path) -> dict[str, float]:
     name = "reward.json" if (folder / "reward.json").exists() else "reward.txt"
+    content = None
     try:
         if (content := read_file(folder, name, _MAX_BYTES)) is None:
             raise ProctorError(Reason.NO_REWARD, "the verifier wrote neither reward.json nor reward.txt")
@@ -38,9 +40,25 @@ def read_rewards(folder: Path) -> dict[str, float]:
         rewards = {}
     if not rewards or not all(abs(reward) <= _MAX_REWARD for reward in rewards.values()):
         raise ProctorError(
-            Reason.INVALID_REWARD, f"{name} is not {_SHAPES[name]}, in UTF-8 without a byte-order mark"
+            Reason.INVALID_REWARD,
+            f"{name} is not {_SHAPES[name]}{_flaw(name, content)}; `proctor logs --verify` shows it",
         )
     return rewards
+
+
+def _flaw(name: str, content: bytes | None) -> str:
+    if content is None:
+        return ": it is no plain file of up to 1 MiB"
+    if not (text := content.strip()):
+        return ": it is empty"
+    if text.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        return ": it must be in UTF-8 without a byte-order mark"
+    if name == "reward.json":
+        return ""
+    if re.fullmatch(rb"-?\d+,\d+", text):
+        return ": it has a decimal comma"
+    lines, words = len(text.splitlines()), len(text.split())
+    return f": it has {lines} lines" if lines > 1 else f": it has {words} words" if words > 1 else ""
 
 
 def score_of(rewards: dict[str, float]) -> float:

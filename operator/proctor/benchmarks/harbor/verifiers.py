@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.benchmarks.interface import Sources
-from proctor.benchmarks.task_folder import tests
+from proctor.benchmarks.task_folder import sealed
 from proctor.benchmarks.task_folder.environment import disk_of
 from proctor.benchmarks.task_folder.harborignore import is_ignored, uploaded_entries
 from proctor.errors import ProctorError
@@ -23,15 +23,8 @@ class Tests:
     sealed: bool = False
 
 
-def sealed_archive(task: Path, sources: Sources) -> Path | None:
-    """It is beside task.toml, or at the same place in the verifiers' source."""
-    roots = filter(None, [sources.verifiers, sources.tasks])
-    archives = (root / task.relative_to(sources.tasks) / fcref.ARCHIVE_NAME for root in roots)
-    return next((archive for archive in archives if archive.is_file()), None)
-
-
 def index_sealed(archive: Path, may_lack_image: bool, sources: Sources, store: Store) -> Tests:
-    size = tests.prove(archive, sources.password)
+    size = sealed.prove(archive, sources.password, fcref.TESTS)
     if may_lack_image:
         with archive.open("rb") as stream, tempfile.TemporaryDirectory() as scratch:
             fcref.unseal(stream, Path(scratch), sources.password or fcref.PUBLISHED_PASSWORD)
@@ -45,7 +38,7 @@ def index_plain(task: Path, folders: list[Path], store: Store) -> Tests:
     """Each folder's files go on top of those of the one before."""
     scripts = [folder / "test.sh" for folder in reversed(folders)]
     if not (script := next((each for each in scripts if each.is_file()), None)):
-        raise ProctorError(Reason.MISSING_FILE, f"{scripts[0]} is missing, and so is {fcref.ARCHIVE_NAME}")
+        raise ProctorError(Reason.MISSING_FILE, f"{scripts[0]} is missing, and so is {fcref.TESTS.archive}")
     if is_ignored(task, script):
         raise ProctorError(Reason.MISSING_FILE, f"{script} is left out by a .harborignore; take it out there")
     with script.open("rb") as content:

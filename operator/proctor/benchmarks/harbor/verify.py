@@ -18,8 +18,12 @@ from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.inside.launch import Ending, Placement, Preparation, Reset, Runnable
 from proctor.reasons import Reason
+from proctor.sealing import fcref
+from proctor.sealing.stored import unseal_stored
 from proctor.storage.layout import Area
 from proctor.storage.store import Store
+
+VERDICT_FILES = [f"verifier/{name}" for name in REWARD_FILES]
 
 
 def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str | None) -> Setup:
@@ -31,7 +35,7 @@ def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str
     address = {"OPENAI_BASE_URL": judge["OPENAI_BASE_URL"]} if judge else {}
     env = address | filled(details.verifier_env | step.verifier_env, plan, judge)
     if plan.task.shared:
-        rewards = (f"{paths.LOGS}/verifier/{name}" for name in REWARD_FILES)
+        rewards = (f"{paths.LOGS}/{name}" for name in VERDICT_FILES)
         preparations: list[Preparation] = [*map(Reset, (tests.FOLDER, *rewards))]
     else:
         inputs = (
@@ -43,7 +47,7 @@ def stage(plan: Plan, phase: Phase, pod: PodFolders, store: Store, password: str
     if digest := step.tests or plan.task.verifier:
         (folder := pod.phase / "tests").mkdir()
         if details.sealed:
-            tests.unseal(digest, folder, store, password)
+            unseal_stored(fcref.TESTS, digest, folder, store, password)
         else:
             store.get_tree(Area.VERIFIERS, digest, folder)
         preparations.append(Placement(str(pod.phase_in_task / folder.name), tests.FOLDER))

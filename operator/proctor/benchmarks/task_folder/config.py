@@ -1,4 +1,4 @@
-"""task.toml, with Harbor's defaults and old spellings. Unknown keys are ignored, as Harbor ignores them."""
+"""task.toml, with Harbor's defaults and old spellings. `unknown_keys` warns of what is ignored."""
 
 import ipaddress
 import math
@@ -7,7 +7,7 @@ import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -34,8 +34,9 @@ Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text]
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
+    OTHER_KEYS: ClassVar[tuple[str, ...]] = ()  # that Harbor knows
 
 
 def _host_or_range(entry: str) -> str:
@@ -48,7 +49,7 @@ def _host_or_range(entry: str) -> str:
     return entry
 
 
-class _Networked(_Table):
+class _Networked(Table):
     network_mode: NetworkMode | None = None
     allowed_hosts: list[str] | None = None
 
@@ -64,7 +65,7 @@ class _Networked(_Table):
         return self
 
 
-class HealthTable(_Table):
+class HealthTable(Table):
     command: Text
     interval_sec: Pause = 5
     timeout_sec: Seconds = 30
@@ -73,7 +74,8 @@ class HealthTable(_Table):
     retries: Annotated[int, Field(ge=0, le=10_000)] = 3
 
 
-class ArtifactTable(_Table):
+class ArtifactTable(Table):
+    OTHER_KEYS = ("destination",)
     source: Annotated[str, Field(pattern=r"^[^\x00]+$")]
     exclude: list[str] = []
     service: str | None = None
@@ -88,14 +90,14 @@ class ArtifactTable(_Table):
         return posixpath.normpath("/" + self.source.lstrip("/"))
 
 
-class CollectTable(_Table):
+class CollectTable(Table):
     command: Text
     service: str = "main"
     timeout_sec: Seconds = 60
     user: str | None = None
 
 
-class SolutionTable(_Table):
+class SolutionTable(Table):
     env: Variables = {}
 
 
@@ -105,6 +107,7 @@ class AgentTable(_Networked):
 
 
 class EnvironmentTable(_Networked):
+    OTHER_KEYS = ("build_timeout_sec", "memory", "storage")
     os: str = "linux"
     tpu: dict[str, Any] | None = None
     allow_internet: bool = True
@@ -174,7 +177,7 @@ class VerifierTable(_Networked):
         return Isolation.SEPARATE if separate else Isolation.SHARED
 
 
-class StepTable(_Table):
+class StepTable(Table):
     name: str
     agent: AgentTable = AgentTable()
     verifier: VerifierTable = VerifierTable()
@@ -189,7 +192,8 @@ class StepTable(_Table):
         return self
 
 
-class TaskConfig(_Table):
+class TaskConfig(Table):
+    OTHER_KEYS = ("schema_version", "version", "task", "source")
     metadata: dict[str, Any] = {}
     artifacts: list[ArtifactTable] = []
     steps: Annotated[list[StepTable], Field(max_length=MAX_STEPS)] = []

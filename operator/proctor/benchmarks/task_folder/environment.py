@@ -7,13 +7,11 @@ from proctor.benchmarks.task_folder import context, dockerfile
 from proctor.benchmarks.task_folder.config import COMPOSE_FILE, TaskConfig
 from proctor.benchmarks.task_folder.entries import entries_of
 from proctor.benchmarks.task_folder.files import read_text
-from proctor.benchmarks.task_folder.harborignore import is_ignored, uploaded_entries
 from proctor.benchmarks.task_folder.images import Image
 from proctor.benchmarks.task_folder.inputs import store_inputs
 from proctor.benchmarks.task_folder.instruction import read_instruction
 from proctor.inside import paths
 from proctor.inside.launch import Placement
-from proctor.storage.layout import Area
 from proctor.storage.store import Store
 from proctor.storage.untrusted import Entry
 
@@ -22,7 +20,6 @@ from proctor.storage.untrusted import Entry
 class Environment:
     blocked: str | None = None
     inputs: str | None = None
-    solution: str | None = None
     workdir: str | None = None
     start_dir: str | None = None  # the Dockerfile's, for a stand-in image
     has_trajectory: bool = False
@@ -48,36 +45,21 @@ def index_environment(
     if folder.is_dir() and not any((folder / name).exists() for name in ("Dockerfile", COMPOSE_FILE)):
         # Harbor then uploads the folder.
         placements, entries = [Placement(".", config.environment.workdir or ".")], list(entries_of(folder))
-    trajectory, solution = _trajectory(task, config), _solution(task, config)
+    trajectory = _trajectory(task, config)
     return Environment(
         inputs=store_inputs(store, instruction, placements, entries, trajectory),
-        solution=store.put_tree(Area.SOLUTIONS, solution) if solution else None,
         workdir=config.environment.workdir or (recipe.workdir if image.stand_in else None),
         start_dir=recipe.workdir if image.stand_in else None,
         env=recipe.env,
         has_trajectory=trajectory is not None,
         # Inputs are on the disk twice: as staged, and as placed.
-        staged_bytes=len(f"{instruction}{trajectory or ''}".encode())
-        + 2 * disk_of(entries)
-        + disk_of(solution),
+        staged_bytes=len(f"{instruction}{trajectory or ''}".encode()) + 2 * disk_of(entries),
     )
 
 
 def _trajectory(task: Path, config: TaskConfig) -> str | None:
     file = (task / "steps" / config.steps[0].name if config.steps else task) / paths.TRAJECTORY.name
     return read_text(file) if file.is_file() else None
-
-
-def _solution(task: Path, config: TaskConfig) -> list[Entry]:
-    """With steps, it has a folder for each, named by its number. A step with none has the task's."""
-    own = (task / "steps" / step.name / "solution" for step in config.steps)
-    folders = {f"{number}/": each if each.exists() else task / "solution" for number, each in enumerate(own)}
-    entries = []
-    for prefix, folder in (folders or {"": task / "solution"}).items():
-        if not (folder / "solve.sh").is_file() or is_ignored(task, folder / "solve.sh"):
-            return []
-        entries += [entry._replace(name=prefix + entry.name) for entry in uploaded_entries(task, folder)]
-    return entries
 
 
 def disk_of(entries: list[Entry]) -> int:

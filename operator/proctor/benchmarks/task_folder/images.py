@@ -14,7 +14,7 @@ from proctor.api.locations import Source
 from proctor.benchmarks.task_folder.entries import entries_of
 from proctor.benchmarks.task_folder.files import read_text
 from proctor.storage.archives import trusted_entries
-from proctor.storage.store import digest_of
+from proctor.storage.store import file_digest
 from proctor.storage.untrusted import Entry
 
 
@@ -62,7 +62,7 @@ def content_tag(
     """It covers all of a task that shapes its image. The prefix keeps it apart from every plain tag."""
     digest = hashlib.sha256(_settings(context, dockerfile, args, target).encode())
     for entry in entries_of(context):
-        content = _digest(entry.path) if entry.is_file else entry.link
+        content = file_digest(entry.path) if entry.is_file else entry.link
         digest.update(json.dumps([entry.name, mode_in_image(entry), content]).encode())
     return f"v2-{digest.hexdigest()[:32]}"
 
@@ -89,13 +89,8 @@ def content_hash(folder: Path) -> str:
     digest = hashlib.sha256()
     for entry in trusted_entries(folder):
         if entry.is_file:
-            digest.update(os.fsencode(f"{entry.name}\0{_digest(entry.path)}\n"))
+            digest.update(os.fsencode(f"{entry.name}\0{file_digest(entry.path)}\n"))
     return digest.hexdigest()
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as content:
-        return digest_of(content)
 
 
 def _settings(context: Path, dockerfile: str, args: Mapping[str, str], target: str | None) -> str:

@@ -28,11 +28,22 @@ Selector = Annotated[
 ]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"proctor {version('proctor-operator')}")
+        raise typer.Exit
+
+
 def before_the_command(
     invocation: typer.Context,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
 ) -> None:
     """As with kubectl, these options may also come first."""
     given = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
@@ -41,15 +52,15 @@ def before_the_command(
 
 @app.command()
 def validate(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Manifests, or - for standard input.")
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Manifests, a suite's folder, or - for standard input."),
     ],
 ) -> None:
-    """Check Benchmarks and EvaluationRuns, with no cluster. Exits with 1 if any would be refused."""
-    from proctor.cli.validate import validate_file
+    """Check manifests and suites, with no cluster. Exits with 1 if anything would be refused."""
+    from proctor.cli.validate import validate
 
-    valid = [validate_file(file) for file in files]  # every file is reported
-    raise typer.Exit(0 if all(valid) else 1)
+    raise typer.Exit(0 if validate(paths) else 1)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The commands about a suite's files: its images, its sealed verifiers, and scores from elsewhere."""
+"""The commands about a suite's files: starting one, building and sealing it, and scores from elsewhere."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,6 +13,14 @@ images = typer.Typer(help="Build the images that tasks run in.", no_args_is_help
 score = typer.Typer(help="Compute a benchmark's metrics from a table of scores.", no_args_is_help=True)
 app.add_typer(images, name="images")
 app.add_typer(score, name="score")
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+    """Write a small Harbor suite with its manifests, as the start of your own."""
+    from proctor.cli.init import write_suite
+
+    write_suite(folder)
 
 
 @images.command()
@@ -41,7 +49,7 @@ def build(
 
 @score.command()
 def frontier_engineering(
-    scores: Annotated[Path, typer.Argument(help="A CSV file with two columns: task and score.")],
+    scores: Annotated[Path, typer.Argument(help="A CSV file with a row for each task and its score.")],
     task_set: Annotated[
         Literal["v1", "v1_non_gpu", "v1_filtered", "v1_lite"],
         typer.Option("--set", case_sensitive=False, help="The tasks that count."),
@@ -81,7 +89,7 @@ def seal(
     kubeconfig: Annotated[Path | None, typer.Option(help="The kubeconfig file to fetch it with.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the output of an earlier sealing.")] = False,
 ) -> None:
-    """Seal a task's tests/ as verifier.fcref, or a whole suite as two datasets.
+    """Encrypt a task's tests/ and solution/, or turn a whole suite into two datasets.
 
     With --out, --namespace and --name the password is a fresh random one, kept only in sealed-secret.yaml.
     Otherwise it is FRONTIER_REFERENCE_PASSWORD, or else the published one.
@@ -103,11 +111,11 @@ def seal(
 
 @app.command()
 def unseal(
-    archive: Annotated[Path, typer.Argument(metavar="ARCHIVE", help="A verifier.fcref file.")],
-    into: Annotated[Path, typer.Option(metavar="DIR", help="Where tests/ and CANARY.txt are made.")],
+    archive: Annotated[Path, typer.Argument(metavar="ARCHIVE", help="An .fcref file.")],
+    into: Annotated[Path, typer.Option(metavar="DIR", help="Where its folder and CANARY.txt are made.")],
     force: Annotated[bool, typer.Option("--force", help="Replace them if they are there.")] = False,
 ) -> None:
-    """Open a sealed verifier.
+    """Open sealed tests or a sealed solution.
 
     The password is FRONTIER_REFERENCE_PASSWORD, or else the published one.
     """

@@ -24,9 +24,9 @@ from proctor.cli.export.folder import (
 from proctor.cli.output import counted, number, one_line, warn
 from proctor.cli.record import RunRecord, why_not_final
 from proctor.errors import ProctorError, UserError
+from proctor.inside.output import MASK
 from proctor.storage.archives import pack
 from proctor.storage.layout import SUBMISSION_FILE
-from proctor.storage.mask import MASK
 from proctor.storage.members import safe_members
 from proctor.storage.store import digest_of
 from proctor.storage.untrusted import walk

@@ -13,6 +13,7 @@ from proctor.api.base import API_VERSION, Json
 from proctor.api.catalog import Catalog
 from proctor.api.result import ResultSpec
 from proctor.benchmarks.interface import VOID_VERIFIER
+from proctor.cli import kubernetes_yaml
 from proctor.cli.record import RunRecord
 from proctor.errors import UserError
 from proctor.kube.resources import Run
@@ -58,7 +59,7 @@ def write_record(record: RunRecord, folder: Path, facts: Json) -> None:
     results = [result.to_dict() for attempts in record.attempts.values() for result in attempts if result]
     place.mkdir()
     for name, manifest in (("run.yaml", run.to_dict()), ("benchmark.yaml", benchmark)):
-        (place / name).write_text(yaml.safe_dump(manifest, sort_keys=False))
+        (place / name).write_text(kubernetes_yaml.dump(manifest))
     write_json(place / "catalog.json", without_task_notes(record.catalog))
     write_json(place / "results.json", results)
     write_json(place / "provenance.json", _provenance(record) | facts)

@@ -11,6 +11,7 @@ from proctor.controller.base import IDLE_SECONDS, Controller
 from proctor.controller.benchmark import status as statuses
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import PENDING_SECONDS
+from proctor.controller.source_jobs import report_of, retry_at, was_lost
 from proctor.kube.client import BENCHMARKS, PODS, ApiError
 from proctor.kube.jobs import Job
 from proctor.kube.names import index_job_name
@@ -28,7 +29,7 @@ class BenchmarkController(Controller):
         observed = await self.observer.observe(lambda job: job.name == name)
         indexed = await self._is_indexed(benchmark, name)
         for job in observed.jobs.values():
-            if not job.gone and (indexed or job.name != name or statuses.was_lost(job, observed)):
+            if not job.gone and (indexed or job.name != name or was_lost(job, observed)):
                 await children.delete(job)
         children.forget_gone(needed=lambda job: False)
         if indexed:
@@ -68,7 +69,7 @@ class BenchmarkController(Controller):
                 return statuses.failed(
                     benchmark, name, fault(Reason.JOB_REJECTED, error.message), observed.now
                 )
-        if job is None or (report := statuses.index_report(job, observed)) is None:
+        if job is None or (report := report_of(job, observed)) is None:
             return statuses.indexing(benchmark, name, job, observed)
         if report.digest:
             if status := await self._take_catalog(
@@ -77,7 +78,7 @@ class BenchmarkController(Controller):
                 return status
             report = fault(Reason.CATALOG_MISSING, "the index Job's log does not hold the whole catalog")
         status = statuses.failed(benchmark, name, report, observed.now)
-        if observed.now >= statuses.retry_at(status, job):
+        if observed.now >= retry_at(job, statuses.failing_since(status)):
             await self.children.delete(job)
         return status
 

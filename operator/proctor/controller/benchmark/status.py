@@ -1,45 +1,20 @@
 """A Benchmark's status, from its index Job."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from proctor.api.base import Json
 from proctor.api.benchmark import BenchmarkPhase, BenchmarkStatus, BlockedTask, CatalogSummary
 from proctor.api.catalog import Catalog
 from proctor.api.common import find_condition
-from proctor.api.report import Report, fault
+from proctor.api.report import Report
 from proctor.controller.conditions import clip, restate
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import why_pending
 from proctor.kube.jobs import Job
 from proctor.kube.resources import Benchmark
 from proctor.reasons import Reason
-from proctor.specs.jobs import INDEX_SECONDS
 
 _LISTED_BLOCKED_TASKS = 50
-_SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
-
-
-def was_lost(job: Job, observed: ObservedState) -> bool:
-    """The Job was taken away. Indexing is harmless to repeat, so that is no failure."""
-    pod = observed.pod(job)
-    if pod is None:
-        return job.over and job.confirmed
-    # What the kubelet evicts may have filled the node's disk, and would do so again.
-    taken = pod.interruption is not None and pod.reason != "Evicted" and pod.is_over(observed.now)
-    return job.gone or pod.gone or taken
-
-
-def index_report(job: Job, observed: ObservedState) -> Report | None:
-    pod = observed.pod(job)
-    if not (pod and pod.ended):
-        return None
-    if pod.reason == "DeadlineExceeded":
-        return fault(
-            Reason.INDEX_TIMED_OUT, f"the {job.role} Job did not end within {INDEX_SECONDS // 3600} hours"
-        )
-    index = pod.main
-    cause = " ".join(filter(None, [pod.reason, pod.message, index.reason, index.message]))
-    return index.report or fault(Reason.START_FAILED, f"the {job.role} Job failed: {cause}")
 
 
 def indexing(
@@ -59,12 +34,10 @@ def failed(benchmark: Benchmark, job_name: str, report: Report, now: datetime) -
     return _status(benchmark, job_name, BenchmarkPhase.FAILED, report.reason, report.message, now)
 
 
-def retry_at(status: BenchmarkStatus, job: Job) -> datetime:
-    """The cause may be in a Secret or a file, whose mending we cannot see. The pause doubles each time."""
-    failure, ended_at = find_condition(status.conditions, "Failed"), job.finished_at or job.created_at
+def failing_since(status: BenchmarkStatus) -> datetime:
+    failure = find_condition(status.conditions, "Failed")
     assert failure
-    pause = min(max(ended_at - failure.last_transition_time, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-    return max(ended_at, failure.last_transition_time) + pause
+    return failure.last_transition_time
 
 
 def ready(
@@ -81,8 +54,10 @@ def ready(
         revisions=catalog.revisions,
         blocked=len(blocked),
         blocked_tasks=blocked[:_LISTED_BLOCKED_TASKS],
+        warnings=catalog.warnings,
     )
     message = f"{summary.tasks} tasks" + (f", of which {len(blocked)} cannot run" if blocked else "")
+    message += f". Warning: {catalog.warnings[0]}" if catalog.warnings else ""
     status = _status(benchmark, job_name, BenchmarkPhase.READY, Reason.INDEXED, message, now)
     return status.model_copy(update={"catalog": summary})
 

@@ -75,9 +75,9 @@ class Family(Enum):
         "proctor_run_inherited_cost",
         "What earlier runs spent on the work that this one inherits.",
     )
-    BUDGET = "proctor_run_cost_budget", "spec.budget.cost."
+    BUDGET = "proctor_run_budget_cost", "spec.budget.cost."
     ESTIMATED_TOKENS = "proctor_run_estimated_tokens_total", "Those of all tokens that are an estimate."
-    WAITED = "proctor_run_provider_wait_seconds_total", "Time from a failed request to the next good one."
+    WAITED = "proctor_run_waited_seconds_total", "Time from a failed request to the next good one."
     TASK_SCORES_EXPORTED = "proctor_run_task_scores_exported", "Whether the run's tasks fit under the cap."
     TASK_SCORE = "proctor_task_score", "The verifier's score for one attempt."
     OBJECTS = "proctor_operator_objects", "Objects that the operator serves."

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
@@ -23,6 +24,7 @@ from proctor.kube.resources import Run
 from proctor.kube.results import result_bodies
 
 _READ_SECONDS = 2  # that a scrape waits for ended runs' scores; what is not read by then is in a later one
+_READ_REST = 4  # times as long as the last read took, so that runs under way come first
 
 logger = logging.getLogger(__name__)
 
@@ -107,8 +109,10 @@ class _Endpoints:
             await asyncio.wait([self._reading], timeout=_READ_SECONDS)
 
     async def _read_scores(self, runs: list[Run]) -> None:
+        rest = 0.0
         for run in runs:
-            owner = run.owner
+            await asyncio.sleep(rest)
+            owner, began = run.owner, time.monotonic()
             bodies = result_bodies(self._context.client, owner.namespace, owner.uid, run.status.recorded)
             try:
                 specs = (body["spec"] async for body in bodies)
@@ -119,6 +123,7 @@ class _Endpoints:
                 )
             else:
                 self._ended_scores[owner] = scores
+            rest = min((time.monotonic() - began) * _READ_REST, _READ_SECONDS)
 
 
 def under_cap(runs: Iterable[Run], cap: int) -> Iterator[Run]:

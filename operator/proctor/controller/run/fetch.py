@@ -1,20 +1,18 @@
 """Has a Job copy `agent.submissions` into the storage. Until it has, the run is not bound."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from proctor.api.run import Binding, FetchedSubmissions
 from proctor.controller.base import Controller
-from proctor.controller.benchmark.status import index_report, was_lost
 from proctor.controller.pending import why_pending
+from proctor.controller.source_jobs import report_of, retry_at, was_lost
 from proctor.errors import NotYetError
 from proctor.kube.catalogs import shard_names
 from proctor.kube.client import ApiError
 from proctor.kube.resources import Run
 from proctor.reasons import Reason
 from proctor.specs.jobs import fetch_job
-
-_SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 
 
 async def fetch_submissions(
@@ -28,12 +26,10 @@ async def fetch_submissions(
     reading = NotYetError(Reason.FETCHING, "a Job is copying the submissions into the storage")
     if job and (run.spec.cancel or was_lost(job, observed)):
         await children.delete(job)
-    elif job and (report := index_report(job, observed)):
+    elif job and (report := report_of(job, observed)):
         if not report.outcome:
             return FetchedSubmissions.model_validate(report.details)
-        # Nothing tells us that the source is mended. The longer the run has waited, the longer the pause.
-        failed_at = job.finished_at or job.created_at
-        if observed.now > failed_at + min(max(failed_at - created_at, _SHORTEST_PAUSE), _LONGEST_PAUSE):
+        if observed.now > retry_at(job, created_at):
             await children.delete(job)
         raise NotYetError(Reason(report.reason), report.message)
     elif job and (pending := why_pending(job, observed)) and pending.reason != Reason.STARTING:

@@ -11,7 +11,11 @@ def grade(output):
     try:
         answer = dict(json.loads((output / "answer.json").read_text()))
     except (OSError, ValueError, TypeError, RecursionError):
+        print("answer.json is missing, or is no JSON object")
         return 0.0
+    for key, value in REFERENCE.items():
+        verdict = "right" if is_close(answer.get(key), value) else "wrong"
+        print(f"{key}: {verdict}; expected {value}, got {answer.get(key)!r:.20}")
     return 100 * sum(is_close(answer.get(key), value) for key, value in REFERENCE.items()) / len(REFERENCE)
 
 

@@ -1,18 +1,18 @@
 """source_registry.json, which binds a solve dataset to its reference dataset, and each task's task.json."""
 
-import hashlib
-import json
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
-from proctor.benchmarks.frontier_challenge import official
-from proctor.benchmarks.frontier_challenge.bounded_json import parse_json
+from proctor.benchmarks.bounded_json import parse_json
 from proctor.benchmarks.task_folder.files import invalid, read_text
+from proctor.errors import ProctorError
+from proctor.reasons import Reason
 
 REGISTRY_FILE = "source_registry.json"
+_FOLDER = r"[^./\x00-\x1f][^/\x00-\x1f]*"
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
 Document = TypeVar("Document", bound=BaseModel)
@@ -21,7 +21,7 @@ Document = TypeVar("Document", bound=BaseModel)
 class Listing(BaseModel):
     """A task in the registry."""
 
-    id: Annotated[str, Field(max_length=200, pattern=r"^[^./\x00-\x1f][^/\x00-\x1f]*$")]
+    id: Annotated[str, Field(max_length=200, pattern=f"^{_FOLDER}(/{_FOLDER})*$")]
     difficulty: str | None = None
     image: Literal["open", "licensed-orca"]
     judge: bool | None = None
@@ -64,6 +64,16 @@ def read_document(file: Path, model: type[Document]) -> tuple[Document, Any]:
         raise invalid(file, error) from error
 
 
-def is_release(parsed_registry: Any) -> bool:
-    canonical = json.dumps(parsed_registry, sort_keys=True).encode()
-    return hashlib.sha256(canonical).hexdigest() == official.REGISTRY_SHA256
+def shared_registry(solve: Path, reference: Path) -> tuple[Registry, Any]:
+    """As `read_document`, once both datasets are known to have the same one."""
+    registry, parsed = read_document(solve / REGISTRY_FILE, Registry)
+    if read_document(reference / REGISTRY_FILE, Registry)[1] != parsed:
+        raise ProctorError(
+            Reason.REGISTRY_MISMATCH,
+            f"source and verifiers.source have different {REGISTRY_FILE} files; pin both to one release",
+        )
+    return registry, parsed
+
+
+def tasks_folder(root: Path) -> Path:
+    return root / "tasks" if (root / "tasks").is_dir() else root

@@ -6,10 +6,11 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from proctor.benchmarks.task_folder.files import invalid, read_text
+from proctor.benchmarks.task_folder.files import MAX_TEXT_BYTES, invalid, read_text
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.storage.archives import trusted_entries
+from proctor.storage.store import file_digest
 from proctor.storage.untrusted import MAX_PATH_BYTES
 
 CHECKSUMS_FILE = "checksums.sha256"
@@ -21,8 +22,7 @@ _IMAGE_ARCHIVE = "images/*.tar.zst"  # upstream downloads the dataset without it
 
 
 def sha256_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    return file_digest(file).removeprefix("sha256:")
 
 
 def verify_checksums(root: Path) -> None:
@@ -39,9 +39,21 @@ def verify_checksums(root: Path) -> None:
         if not file.is_file() or sha256_of(file) != digest:
             problem = "differs from its line in" if file.is_file() else "is missing, but listed in"
             raise ProctorError(
-                Reason.CHECKSUM_MISMATCH,
-                f"{file} {problem} {CHECKSUMS_FILE}; get an unchanged copy of the dataset",
+                Reason.CHECKSUM_MISMATCH, f"{file} {problem} {CHECKSUMS_FILE}; {_cure(file, digest)}"
             )
+
+
+def _cure(file: Path, digest: str) -> str:
+    if file.is_file() and file.stat().st_size <= MAX_TEXT_BYTES:
+        with_lf = file.read_bytes().replace(b"\r\n", b"\n")
+        if digest in (
+            hashlib.sha256(each).hexdigest() for each in (with_lf, with_lf.replace(b"\n", b"\r\n"))
+        ):
+            return (
+                "only its line ends differ, as when Git converts them. Seal the suite again, and commit it"
+                " with the .gitattributes that it then has, by `git add --renormalize .`"
+            )
+    return "get an unchanged copy of the dataset"
 
 
 def read_checksums(listing: Path) -> list[tuple[str, str]]:

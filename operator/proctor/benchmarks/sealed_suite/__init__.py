@@ -1,0 +1,1 @@
+"""The two folders that `proctor seal` makes, in FrontierChallenge's layout. Harbor suites use it too."""

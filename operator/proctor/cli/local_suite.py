@@ -1,0 +1,74 @@
+"""A suite in a folder on this machine, indexed by the index Job's own code."""
+
+import os
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from proctor import benchmarks
+from proctor.api.benchmark import BenchmarkSpec
+from proctor.api.catalog import Catalog
+from proctor.api.formats import Format
+from proctor.api.locations import Source
+from proctor.benchmarks.interface import Sources
+from proctor.benchmarks.task_folder.discovery import find_task_folders
+from proctor.errors import ProctorError, UserError
+from proctor.reasons import Reason
+from proctor.sealing.fcref import PASSWORD_VARIABLE
+from proctor.storage.store import Store
+
+_ANY_VOLUME = {"persistentVolumeClaim": {"claimName": "data"}}
+
+
+@dataclass(frozen=True)
+class LocalSuite:
+    spec: BenchmarkSpec
+    tasks: Path
+    verifiers: Path | None
+
+    def index(self) -> Catalog:
+        # The links above a suite are the user's own, and not to be refused.
+        verifiers = self.verifiers.resolve() if self.verifiers else None
+        sources = Sources(self.spec, self.tasks.resolve(), None, verifiers, os.environ.get(PASSWORD_VARIABLE))
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                return benchmarks.indexer(self.spec.format).index(sources, Store.in_folder(Path(scratch)))
+            except ProctorError as error:
+                if error.reason != Reason.WRONG_PASSWORD:
+                    raise
+                cure = f"set {PASSWORD_VARIABLE} to its password, or validate the plain suite"
+                raise UserError(f"the suite is sealed, and does not open; {cure}") from error
+
+
+def find_suite(folder: Path, spec: BenchmarkSpec | None) -> LocalSuite | None:
+    """A Benchmark says where in the folder its sources are. Without one, the layout tells."""
+    if spec:
+        tasks = _within(folder, spec.source) or folder
+        verifiers = _within(folder, spec.verifiers.source) if spec.verifiers.source else None
+    elif (folder / "solve").is_dir() and (folder / "reference").is_dir():
+        tasks, verifiers = folder / "solve", folder / "reference"
+    else:
+        tasks, verifiers = folder, None
+    if not (format := _format_of(tasks)):
+        return None
+    images = {"default": "any"} if format is Format.FRONTIER_ENGINEERING else {"repository": "any"}
+    assumed = {"format": format, "source": _ANY_VOLUME, "storage": _ANY_VOLUME, "images": images}
+    return LocalSuite(spec or BenchmarkSpec.model_validate(assumed), tasks, verifiers)
+
+
+def _within(folder: Path, source: Source) -> Path | None:
+    """The folder is a copy of a part of the source, so this is the longest end of its path that exists."""
+    [place] = source.to_dict().values()
+    parts = PurePosixPath(place.get("path") or place.get("prefix") or "").parts
+    return next(filter(Path.is_dir, (folder.joinpath(*parts[skip:]) for skip in range(len(parts)))), None)
+
+
+def _format_of(folder: Path) -> Format | None:
+    """A sealed suite can be read as either of two formats. Harbor asks less of it."""
+    if any(folder.glob("benchmarks/**/frontier_eval")):
+        return Format.FRONTIER_ENGINEERING
+    with suppress(ProctorError):
+        find_task_folders(folder)
+        return Format.HARBOR
+    return None
