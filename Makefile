@@ -5,6 +5,7 @@ BUILDER ?= docker
 VERSION := $(shell sed -n 's/^appVersion: //p' charts/proctor/Chart.yaml)
 VENV := .venv/bin
 INSTALLED := .venv/.installed
+INSTALLED_FOR_DEMO := .venv/.installed-for-demo
 CLUSTER := $(VENV)/python -m hack.cluster
 PYTEST := $(VENV)/pytest
 
@@ -20,12 +21,17 @@ setup: $(INSTALLED) ## Install the project and its development tools in .venv
 
 # Debian ships the venv module's installer as a separate package.
 $(VENV)/pip:
-	$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
 		{ apt-get update; apt-get install --yes --no-install-recommends --no-remove python3-venv; }
 	$(PYTHON) -m venv .venv
 
 $(INSTALLED): pyproject.toml | $(VENV)/pip
-	$(VENV)/pip install --quiet --no-compile --editable '.[dev]'
+	$(VENV)/pip install --quiet --no-compile --editable '.[cluster,dev]'
+	@touch $@ $(INSTALLED_FOR_DEMO)
+
+$(INSTALLED_FOR_DEMO): pyproject.toml | $(VENV)/pip
+	@echo "Installing Proctor in .venv, which takes about half a minute"
+	@$(VENV)/pip install --quiet --no-compile --editable '.[cluster]'
 	@touch $@
 
 tools: setup ## Put kubectl, helm and the cluster's programs in .local/bin
@@ -37,13 +43,13 @@ prebuild: setup ## Build the local cluster's images ahead of cluster-up
 cluster-up: setup ## Start the local cluster, or bring its images and chart up to date
 	@$(CLUSTER) up
 
-cluster-down: setup ## Stop the local cluster; .local/data is kept
+cluster-down: $(INSTALLED_FOR_DEMO) ## Stop the local cluster; .local/data is kept
 	@$(CLUSTER) down
 
-load-image: setup ## Build an image and load it: make load-image IMAGE=name CONTEXT=dir
+load-image: $(INSTALLED_FOR_DEMO) ## Build an image and load it: make load-image IMAGE=name CONTEXT=dir
 	@$(CLUSTER) load-image -- "$$IMAGE" "$$CONTEXT"
 
-load-dataset: setup ## Build and load a dataset's images, for images.repository localhost/tasks: make load-dataset DATASET=dir
+load-dataset: $(INSTALLED_FOR_DEMO) ## Build and load a dataset's images, for images.repository localhost/tasks: make load-dataset DATASET=dir
 	@$(CLUSTER) load-dataset -- "$$DATASET"
 
 push-images: ## Build the images and push them: make push-images REGISTRY=registry.example/team
@@ -54,7 +60,7 @@ push-images: ## Build the images and push them: make push-images REGISTRY=regist
 		$(BUILDER) push "$$REGISTRY/$$name:$(VERSION)"; \
 	done
 
-demo: cluster-up ## Run the example benchmark and show its score
+demo: $(INSTALLED_FOR_DEMO) ## Start the local cluster, run two example benchmarks, and write their report
 	@$(VENV)/python -m hack.demo
 
 bench: cluster-up ## Measure the operator beside a bare script and the last release: make bench CASES="throughput delay"

@@ -1,19 +1,24 @@
-"""`make demo`: applies the examples with kubectl, and shows their tasks finishing and their scores."""
+"""`make demo`: starts the cluster, applies two examples, follows them, and writes their report."""
 
 import json
 import sys
 import time
 
-from hack.cluster.paths import ROOT
-from hack.cluster.shell import ClusterError, run
+from hack.cluster import lifecycle, release
+from hack.cluster.paths import LOCAL, SHELL_SETTINGS
+from hack.cluster.shell import ClusterError, run, step
 from proctor.api import labels
 from proctor.api.run import RunPhase, RunStatus
 
 _RUNS = ["mini-science", "mini-engineering"]
+_REPORT = LOCAL / "report.html"
 _PATIENCE_SECONDS = 600
 
 
 def main() -> None:
+    print("\n[1/3] The local cluster. The first time, its images take a few minutes to build.", flush=True)
+    lifecycle.up(optional=[release.HARBOR_AGENTS])
+    print("\n[2/3] Two runs: four science tasks, and a beam that OpenEvolve makes lighter.", flush=True)
     run("kubectl", "delete", "evalrun", *_RUNS, "--ignore-not-found", "--cascade=foreground")
     _show("apply", "-f", "examples/scripted-model/model.yaml")
     run("kubectl", "rollout", "status", "deployment/scripted-model", "--timeout=3m")
@@ -25,10 +30,15 @@ def main() -> None:
     print()
     for name, status in statuses.items():
         print(f"{name}: {', '.join(f'{metric} {value:g}' for metric, value in status.metrics.items())}")
-    print(f"\nTo look around: export KUBECONFIG={ROOT}/.local/kubeconfig PATH={ROOT}/.local/bin:$PATH")
-    print("To stop the cluster: make cluster-down")
     if any(status.phase is not RunPhase.SUCCEEDED for status in statuses.values()):
         raise ClusterError("A run did not end final. `kubectl get taskresults -o wide` says why.")
+    print("\n[3/3] The report, which explains each score.", flush=True)
+    with step("Reading the runs' files"):
+        run(sys.executable, "-m", "proctor.cli", "report", *_RUNS, "--output", _REPORT)
+    print("\nTo go on, follow docs/tutorial.md. It begins with:")
+    print(f"  {SHELL_SETTINGS}")
+    print("To stop the cluster: make cluster-down")
+    print(f"\nOpen the report in a browser: {_REPORT.as_uri()}")
 
 
 def _show(*arguments: str) -> None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hack.cluster import images, lifecycle, tools
-from hack.cluster.paths import BIN, KUBECONFIG
+from hack.cluster.paths import SHELL_SETTINGS
 from hack.cluster.shell import ClusterError, step
 
 
@@ -18,7 +18,7 @@ def main() -> None:
             lifecycle.prebuild()
         case "up":
             lifecycle.up()
-            print(f'The cluster is up. To use it:\n  export KUBECONFIG="{KUBECONFIG}" PATH="{BIN}:$PATH"')
+            print(f"The cluster is up. To use it:\n  {SHELL_SETTINGS}")
         case "down":
             lifecycle.down()
         case "load-image":

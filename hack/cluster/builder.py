@@ -50,6 +50,10 @@ def build(name: str, context: Path, dockerfile: Path | None = None, *options: st
     return output.split()[-1]
 
 
+def has(name: str) -> bool:
+    return full_name(name) in buildah("images", "--format={{.Name}}:{{.Tag}}").split()
+
+
 def image_id(name: str) -> str:
     return buildah("inspect", "--type=image", "--format={{.FromImageID}}", full_name(name)).strip()
 

@@ -1,26 +1,48 @@
 """Brings the whole local cluster up, or up to date, and takes it down."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from hack.cluster import data, images, node, release, requirements, stand_ins, tools, worker
+from hack.cluster import (
+    builder,
+    data,
+    images,
+    node,
+    packages,
+    release,
+    requirements,
+    stand_ins,
+    tools,
+    worker,
+)
 from hack.cluster.cache import locked
 from hack.cluster.paths import LOCAL
+from hack.cluster.release import ShippedImage
 from hack.cluster.shell import run, step
 
 _LOCK = LOCAL / "cluster.lock"
 
 
-def up() -> None:
+def up(optional: Collection[ShippedImage] = ()) -> None:
+    """An optional image is built only if it has been built before, so that no cluster loses it."""
     requirements.check()
-    with locked(_LOCK):
+    with locked(_LOCK), ThreadPoolExecutor() as background:
+        tools.install_missing_apt_packages(packages.APT_INSTALLED)
+        debian = background.submit(stand_ins.fetch_debian)
         tools.install()
-        with ThreadPoolExecutor() as background:
-            python = background.submit(stand_ins.build_python)
-            _start_node()
-            images.load(stand_ins.PYTHON, python.result())
-        release.build_and_load().install()
+        node_started = background.submit(_start_node)
+        debian.result()
+        python = stand_ins.build_python()
+        node_started.result()
+        python_loaded = background.submit(images.load, stand_ins.PYTHON, python)
+        wanted = [
+            image for image in release.SHIPPED_IMAGES if image not in optional or builder.has(image.name)
+        ]
+        build = release.build_and_load(shipped=wanted)
+        python_loaded.result()
+        build.install()
 
 
 def prebuild() -> None:

@@ -8,6 +8,7 @@ LOCAL = ROOT / ".local"
 BIN = LOCAL / "bin"
 DATA = LOCAL / "data"
 KUBECONFIG = LOCAL / "kubeconfig"
+SHELL_SETTINGS = f'export KUBECONFIG="{KUBECONFIG}" PATH="{ROOT}/.venv/bin:{BIN}:$PATH"'
 STATE = LOCAL / "cluster"
 """Everything about one life of the node. Each start begins with an empty one."""
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "proctor"

@@ -1,5 +1,7 @@
 """Builds the shipped images and installs the chart with them."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +24,11 @@ class ShippedImage:
         return builder.build(self.name, tree, tree / self.dockerfile)
 
 
+HARBOR_AGENTS = ShippedImage("proctor-harbor", "images/harbor/Dockerfile", "agentImages.harbor")
 SHIPPED_IMAGES = [
     ShippedImage("proctor", "images/proctor/Dockerfile", "image"),
     ShippedImage("proctor-openevolve", "images/openevolve/Dockerfile", "agentImages.openEvolve"),
-    ShippedImage("proctor-harbor", "images/harbor/Dockerfile", "agentImages.harbor"),
+    HARBOR_AGENTS,
 ]
 
 
@@ -62,14 +65,15 @@ class Build:
             )
 
 
-def build_and_load(tree: Path = ROOT) -> Build:
-    tags = {}
-    for image in SHIPPED_IMAGES:
+def build_and_load(tree: Path = ROOT, shipped: Sequence[ShippedImage] = SHIPPED_IMAGES) -> Build:
+    def load(image: ShippedImage) -> str:
         with step(f"Building and loading {image.name}"):
             image_id = image.build(tree)
-            tags[image] = image_id[:12]
-            images.load(f"{image.name}:{tags[image]}", image_id)
-    return Build(tree, tags)
+            images.load(f"{image.name}:{image_id[:12]}", image_id)
+        return image_id[:12]
+
+    with ThreadPoolExecutor() as side_by_side:
+        return Build(tree, dict(zip(shipped, side_by_side.map(load, shipped), strict=True)))
 
 
 def _forget_interrupted_revisions() -> None:

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 from hack.cluster.paths import BIN, KUBECONFIG, LOCAL
 
 Argument = str | Path
+_PROGRESS_SECONDS = 15
 
 
 class ClusterError(Exception):
@@ -74,8 +76,20 @@ def wait_for(what: str, condition: Callable[[], bool], seconds: float = 180) -> 
 
 @contextmanager
 def step(title: str) -> Iterator[None]:
-    """Tell the user what is being done and how long it took."""
-    print(f"{title} ...", file=sys.stderr)
-    started = time.monotonic()
-    yield
-    print(f"{title}: {time.monotonic() - started:.1f} s", file=sys.stderr)
+    """Tell the user what is being done, that it is still going on, and how long it took."""
+    started, ended = time.monotonic(), threading.Event()
+
+    def say(text: str) -> None:
+        sys.stderr.write(f"{title}{text}\n")  # in one piece, since steps run side by side
+
+    def keep_saying() -> None:
+        while not ended.wait(_PROGRESS_SECONDS):
+            say(f" ... {time.monotonic() - started:.0f} s")
+
+    say(" ...")
+    threading.Thread(target=keep_saying, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+    say(f": done in {time.monotonic() - started:.0f} s")

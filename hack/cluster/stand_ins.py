@@ -39,6 +39,14 @@ def build_python(version: str = "3.12") -> str:
     return _build_once(f"python:{version}-slim", context, "python")
 
 
+def fetch_debian() -> Path:
+    def fill(folder: Path) -> None:
+        with step("Fetching Debian"):
+            run("unshare", "--mount", "mmdebstrap", *_DEBIAN, folder / "debian.tar")
+
+    return cached_folder("debian", _DEBIAN, fill) / "debian.tar"
+
+
 def build_busybox() -> str:
     def fill(context: Path) -> None:
         shutil.copy(BIN / "busybox", context)
@@ -60,8 +68,8 @@ def _build_once(name: str, context: Path, stem: str) -> str:
 
 
 def _fill_python_context(version: str, context: Path) -> None:
-    with step("Fetching Debian and CPython"):
-        run("unshare", "--mount", "mmdebstrap", *_DEBIAN, context / "debian.tar")
+    (context / "debian.tar").hardlink_to(fetch_debian())
+    with step("Fetching CPython"):
         installed = context / "conda"
         tools.install_conda_packages([_CPYTHON[version]], installed, runs_at=Path("/usr/local"))
         for pattern in _CPYTHON_PARTS:
