@@ -16,7 +16,7 @@ from hack.bench.scale import scale
 from hack.bench.scripted import delay, throughput, throughput_default_limits
 from hack.bench.targets import verdicts
 from hack.cluster.paths import LOCAL
-from hack.cluster.shell import ClusterError, step
+from hack.cluster.shell import ClusterError
 from proctor.api.base import Json
 
 FIGURES = LOCAL / "bench.json"
@@ -39,8 +39,8 @@ CASES = {
 
 def measure(case: Callable[[], Json]) -> None:
     load_before = os.getloadavg()[0]
-    with step(case.__name__):
-        found = case()
+    print(f"{case.__name__} ...", file=sys.stderr)
+    found = case()
     figures = {key: value for key, value in found.items() if isinstance(value, float)}
     evidence = {key: value for key, value in found.items() if key not in figures}
     print(*verdicts(figures), sep="\n", flush=True)

@@ -18,6 +18,7 @@ from proctor.specs.operator_settings import OperatorSettings
 
 BENCHMARK = "suite"
 _PATIENCE_SECONDS = 3 * 3600
+_CLEARING_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -77,4 +78,4 @@ class Contest:
     def await_no_pods(self) -> None:
         """No lap is to pay for clearing up after another."""
         path = f"{PODS.path(self.site.namespace)}?limit=1"
-        eventually(lambda: not self.site.request("GET", path)["items"], "Pods to go", _PATIENCE_SECONDS)
+        eventually(lambda: not self.site.request("GET", path)["items"], "Pods to go", _CLEARING_SECONDS)

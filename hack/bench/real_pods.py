@@ -12,6 +12,7 @@ from hack.testbed.cluster_site import new_site
 from hack.testbed.operator import chart_settings, render_chart
 from hack.testbed.suites import SuiteTask, index_suite
 from proctor.api.base import Json
+from proctor.inside import paths
 from proctor.specs.operator_settings import OperatorSettings
 
 _AGENT = {"command": {"argv": ["sh", "-c", "echo 42 > /app/output/answer.txt"]}}
@@ -70,4 +71,11 @@ def _idle(job: Json) -> Json:
         if container["name"] == "egress":
             del container["lifecycle"]  # which waits for its port
         container["command"] = _UNTIL_STOPPED if "restartPolicy" in container else ["true"]
+    # A file that is mounted by itself has to exist.
+    files = [
+        f"{paths.ETC}/{each['subPath']}"
+        for each in pod["containers"][0]["volumeMounts"]
+        if each["name"] == "etc"
+    ]
+    pod["initContainers"][0]["command"] = ["touch", *files]
     return job

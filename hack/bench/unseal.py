@@ -30,8 +30,8 @@ def seal_noise(task: Path, megabytes: int) -> Path:
     noise = random.Random(0)
     with (task / "tests/noise").open("wb") as file:
         file.writelines(noise.randbytes(10**6) for _ in range(megabytes))
-    fcref.seal(task, task / fcref.ARCHIVE_NAME, fcref.PUBLISHED_PASSWORD)
-    return task / fcref.ARCHIVE_NAME
+    fcref.seal(task, task / fcref.TESTS.archive, fcref.PUBLISHED_PASSWORD)
+    return task / fcref.TESTS.archive
 
 
 def measure_unsealing(archive: Path) -> str:
