@@ -22,10 +22,15 @@ def render_chart(*options, namespace="proctor-system", tree=ROOT):
     return [document for document in yaml.safe_load_all(text) if document]
 
 
+def chart_variables(objects):
+    [deployment] = [item for item in objects if item["kind"] == "Deployment"]
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    return {each["name"]: each["value"] for each in container["env"]}
+
+
 def chart_settings(objects):
     """What a rendered chart tells the operator."""
-    [deployment] = [item for item in objects if item["kind"] == "Deployment"]
-    return json.loads(deployment["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"])
+    return json.loads(chart_variables(objects)[SETTINGS_VARIABLE])
 
 
 class Operator:
@@ -43,7 +48,7 @@ class Operator:
         kubeconfig["users"][0]["user"] = {"token": token}
         self.kubeconfig, self.log = folder / "operator.kubeconfig", folder / "operator.log"
         self.kubeconfig.write_text(json.dumps(kubeconfig))
-        self.settings = chart_settings(objects)
+        self.variables, self.settings = chart_variables(objects), chart_settings(objects)
         self.account = admin.namespace, pod["serviceAccountName"]
         reader = f"--clusterrole=proctor:{admin.namespace}:metrics-reader"
         admin.kubectl("create", "serviceaccount", "scraper")
@@ -69,7 +74,8 @@ class Operator:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         settings = json.dumps(self.settings | {"port": port})
-        environment = os.environ | {"KUBECONFIG": str(self.kubeconfig), SETTINGS_VARIABLE: settings}
+        environment = os.environ | self.variables
+        environment |= {"KUBECONFIG": str(self.kubeconfig), SETTINGS_VARIABLE: settings}
         environment["PYTHONPATH"] = str(self.tree / "operator")
         with self.log.open("a") as log:
             self.process = subprocess.Popen(

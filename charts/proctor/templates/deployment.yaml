@@ -38,6 +38,8 @@ spec:
           env:
             - name: PROCTOR_SETTINGS
               value: {{ include "proctor.settings" . | replace "$" "$$" | quote }}
+            # Otherwise glibc gives each thread a heap, and keeps in each what parsing a catalog has freed.
+            - {name: MALLOC_ARENA_MAX, value: "1"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

@@ -73,7 +73,7 @@ class Usage(Documented):
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        counts = {name: count + getattr(other, name) for name, count in self if name != "cost"}
+        counts = {name: count + getattr(other, name) for name, count in vars(self).items() if name != "cost"}
         costs = [each.cost for each in (self, other) if each.cost is not None]
         return Usage(**counts, cost=round(sum(costs), _COST_DIGITS) if costs else None)
 

@@ -32,12 +32,14 @@ def run_spend(state: RunState, observed: ObservedState, active: Mapping[AttemptK
         spend, progress = (
             (observed.spends.get(pod.uid), observed.progress.get(pod.uid)) if pod else (None, None)
         )
-        if not (spend or progress or attempt.history):
+        if not (spend or progress or any(past.usage or past.judge_usage for past in attempt.history)):
             continue
         spend = spend_of(priced(state.run, past) for past in attempt.tries) + state.run.priced(
             spend or Spend()
         )
-        own, inherited = own + spend, inherited + spend_of(attempt.inherited)
+        own += spend
+        if attempt.inherited:
+            inherited += spend_of(attempt.inherited)
         if (tokens := spend.model.tokens + spend.judge.tokens) or progress:
             working.append(
                 Working(task=attempt.task, attempt=attempt.number, tokens=tokens, **dict(progress or ()))
