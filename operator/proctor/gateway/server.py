@@ -26,6 +26,7 @@ from proctor.transcripts.writer import TranscriptWriter
 # An agent that could use up the gateway's file descriptors could make its probes fail.
 MAX_CONNECTIONS = 2 * MAX_PARALLEL_REQUESTS
 _TICK_SECONDS = 0.05
+_REQUEST_SECONDS = 2  # that an open connection has to bring its request, once the gateway is told to end
 
 
 class Recording(NamedTuple):
@@ -75,6 +76,8 @@ class _Sidecar:
                 upstream, listener, state, paths.SECRETS, self._recordings[number], timeouts
             ) as gateway:
                 await _until(lambda: is_over() or (self._terminated and gateway.proxy.is_idle))
+                if not is_over():
+                    await gateway.drain(is_over)
                 if is_over():
                     await gateway.settle(lambda: not presence.is_supervised())
         elif is_over() and (state / paths.LEDGER).exists():  # the phase ended while the gateway was away
@@ -140,7 +143,15 @@ class Gateway:
         self._server = await asyncio.get_running_loop().create_server(
             self._connection, sock=listener, backlog=1024
         )
-        self._checking = asyncio.create_task(self._check())
+        self._listener, self._checking = listener, asyncio.create_task(self._check())
+
+    async def drain(self, give_up: Callable[[], bool]) -> None:
+        """Answers the connections that it has accepted. New ones wait in the port for the next life."""
+        # Closing the server would drop those that asyncio has accepted and not yet handed over.
+        asyncio.get_running_loop().remove_reader(self._listener)
+        await asyncio.sleep(_TICK_SECONDS)
+        await _until(lambda: give_up() or not self._http.connections, _REQUEST_SECONDS)
+        await _until(lambda: give_up() or self.proxy.is_idle)
 
     async def settle(self, give_up: Callable[[], bool] = lambda: False) -> None:
         """For an agent that has ended in trouble: probes go on until they pass, or it is an outage."""

@@ -45,6 +45,25 @@ def test_an_agent_and_a_verifier_that_never_retry_do_not_notice_a_restart(trial,
     assert submitted(trial) == {"answer": b"the model\n"}
 
 
+ASK_LATE = """python3 -S -c '
+import http.client, time
+connection = http.client.HTTPConnection("127.0.0.1", 4717)
+connection.connect()
+print("paused", flush=True)
+time.sleep(0.5)
+connection.request("POST", "/v1/chat/completions", b"{\\"messages\\": []}")
+print(connection.getresponse().status)' """
+
+
+def test_a_gateway_that_is_told_to_end_answers_on_a_connection_that_it_has_just_accepted(trial):
+    pod = trial.solve(f"{ANSWER}; {ASK_LATE}", SEPARATE, "", True)
+    await_pause(pod)
+    pod.stop("gateway", signal.SIGTERM)
+    pod.start_again("gateway")
+    report = pod.finish()
+    assert (said(trial)[-1], report.disturbance, report.usage.requests) == ("200", None, 2)
+
+
 @pytest.mark.parametrize("sidecar", SIDECARS)
 def test_finished_work_waits_for_a_sidecar_that_is_backing_off(trial, sidecar):
     pod = trial.solve(f"{ANSWER}; {PAUSE}", SEPARATE, "", True)
