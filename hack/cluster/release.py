@@ -23,7 +23,8 @@ class ShippedImage:
     """The chart's value that holds this image's `repository` and `tag`."""
 
     def build(self, tree: Path = ROOT) -> str:
-        return builder.build(self.name, tree, tree / self.dockerfile)
+        stages_side_by_side = "--jobs=0"
+        return builder.build(self.name, tree, tree / self.dockerfile, stages_side_by_side)
 
 
 HARBOR_AGENTS = ShippedImage("proctor-harbor", "images/harbor/Dockerfile", "agentImages.harbor")
