@@ -23,8 +23,7 @@ class ShippedImage:
     """The chart's value that holds this image's `repository` and `tag`."""
 
     def build(self, tree: Path = ROOT) -> str:
-        stages_side_by_side = "--jobs=0"
-        return builder.build(self.name, tree, tree / self.dockerfile, stages_side_by_side)
+        return builder.build(self.name, tree, tree / self.dockerfile)
 
 
 HARBOR_AGENTS = ShippedImage("proctor-harbor", "images/harbor/Dockerfile", "agentImages.harbor")

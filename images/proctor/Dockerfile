@@ -7,24 +7,22 @@ RUN apt-get update && apt-get install --yes --no-install-recommends binutils
 COPY images/proctor/bundle_python.py /
 RUN python /bundle_python.py toolbox /opt/toolbox
 
-FROM python:3.12-slim AS packages
-COPY images/proctor/requirements.txt /
-# A step starts once per task on a read-only root, where Python could never keep what it compiles.
-RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore -r /requirements.txt \
-    && python -m compileall -q -j 0 --invalidation-mode unchecked-hash /usr/local/lib/python3.12/site-packages
-
 FROM python:3.12-slim
 # Squid before 6.13 cuts off an upload that its server takes slowly, and older builds of buildah lack
 # here-documents. So a base of Debian 12 gets Debian 13's.
+# Every node pulls this image, so it drops buildah's test programs and the network plugins that no build uses.
 RUN find /etc/apt -name sources.list -o -name debian.sources | xargs sed -i s/bookworm/trixie/g \
     && apt-get update \
     && apt-get satisfy --yes --no-install-recommends \
         "git, git-lfs, squid (>= 6.13), buildah (>= 1.39), skopeo (>= 1.18), netavark" \
-    && rm -rf /var/lib/apt/lists/* \
+    && apt-get clean \
+    && rm -rf /var/lib/apt/lists/* /usr/libexec/buildah /usr/lib/cni \
     && useradd --uid 65532 --no-log-init --home-dir /tmp --no-create-home proctor
 
-RUN python -m compileall -q -j 0 -x site-packages /usr/local/lib/python3.12
-COPY --from=packages /usr/local/lib/python3.12/site-packages /usr/local/lib/python3.12/site-packages
+# A step starts once per task on a read-only root, where Python could never keep what it compiles.
+COPY images/proctor/requirements.txt /opt/
+RUN pip install --no-cache-dir --no-compile --no-deps --root-user-action ignore -r /opt/requirements.txt \
+    && python -m compileall -q -j 0 /usr/local/lib/python3.12
 COPY --from=toolbox /opt/toolbox /opt/toolbox
 
 ENV PYTHONUNBUFFERED=1
