@@ -40,7 +40,8 @@ def reach(point):
     directly = urllib.request.build_opener(urllib.request.ProxyHandler({{}}))
     directly.open("{server}/" + socket.gethostname() + "/{who}/" + point).read()
 def fetch(point):
-    urllib.request.urlopen("http://{site}/" + socket.gethostname() + "/{who}/" + point).read()
+    answer = urllib.request.urlopen("http://{site}/" + socket.gethostname() + "/{who}/" + point)
+    answer.fp.read()  # until the gateway hangs up, so that it too has finished with the request
 def ask(words):
     body = json.dumps({{"messages": [{{"role": "user", "content": words}}]}}).encode()
     answer = urllib.request.urlopen("http://127.0.0.1:4717/v1/chat/completions", body)
