@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from hack.cluster import lifecycle, node, release
+from hack.cluster import lifecycle, release
 from hack.cluster.paths import LOCAL, SHELL_SETTINGS
 from hack.cluster.shell import ClusterError, run, step
 from proctor.api import labels
@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 600
 
 def main() -> None:
     print("\n[1/3] The local cluster. The first time, its images take a few minutes to build.", flush=True)
-    lifecycle.up(optional=[release.HARBOR_AGENTS], newest=node.has_newest())
+    lifecycle.up(optional=[release.HARBOR_AGENTS])
     print("\n[2/3] Two runs: four science tasks, and a beam that OpenEvolve makes lighter.", flush=True)
     run("kubectl", "delete", "evalrun", *_RUNS, "--ignore-not-found", "--cascade=foreground")
     _show("apply", "-f", "examples/scripted-model/model.yaml")

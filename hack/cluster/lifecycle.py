@@ -30,12 +30,17 @@ from hack.cluster.shell import run, step
 _LOCK = LOCAL / "cluster.lock"
 
 
-def up(optional: Collection[ShippedImage] = (), hosts: Collection[str] = (), newest: bool = False) -> None:
+def up(
+    optional: Collection[ShippedImage] = (), hosts: Collection[str] = (), newest: bool | None = None
+) -> None:
     """An optional image is built only if it has been built before, so that no cluster loses it.
 
-    The cluster then reaches `hosts`, and no others. A change of `newest` starts it afresh.
+    The cluster then reaches `hosts`, and no others. It keeps its containerd unless `newest` is given,
+    and a change of that starts it afresh.
     """
     requirements.check()
+    if newest is None:
+        newest = node.has_newest()
     with locked(_LOCK), ThreadPoolExecutor() as background:
         tools.install_missing_apt_packages(packages.APT_INSTALLED)
         debian = background.submit(stand_ins.fetch_debian)

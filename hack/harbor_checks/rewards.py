@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hack.cluster import builder, lifecycle, mirror, node, registry, release, stand_ins, way_out
+from hack.cluster import builder, lifecycle, mirror, registry, release, stand_ins, way_out
 from hack.cluster.shell import step
 from hack.harbor_checks import harbor, site
 from hack.harbor_checks.docker import Docker, private_docker
@@ -103,7 +103,7 @@ def _proctors_rewards(
             _reach([])
             run_baseline("Oracle")
         finally:
-            lifecycle.up(newest=node.has_newest())  # closed, and with its usual stand-ins
+            lifecycle.up()  # closed, and with its usual stand-ins
     return rewards
 
 
