@@ -126,8 +126,8 @@ def _merge(cache: dict[str, Child], child: Child, deleted: bool) -> bool:
     before = cache.get(child.uid)
     known = before or child
     merged = child if child.version > known.version else known
-    if isinstance(known, Pod) and isinstance(merged, Pod) and known.ended:
-        merged = replace(merged, interruption=known.interruption)  # what has ended cannot be interrupted
+    if isinstance(known, Pod) and isinstance(merged, Pod):
+        merged = merged.remembering(known)
     if deleted or known.gone:
         merged = replace(merged, gone=True)
     cache[child.uid] = merged

@@ -60,7 +60,7 @@ def ended_during_task(pod: Pod) -> dict[str, str]:
     for name, service in pod.services.items():
         came_back_late = service.restarts > 0 and is_during_the_task(service.started_at)
         never_came_back = service.restarts > 0 and _is_down_at_end(service, task)
-        if is_during_the_task(service.last_finished_at) or came_back_late:
+        if is_during_the_task(service.last_finished_at) or came_back_late or _came_back_after(service, task):
             ended[name] = service.last_reason
         elif is_during_the_task(service.finished_at) or never_came_back:
             ended[name] = service.reason
@@ -79,7 +79,18 @@ def why_down(name: str, service: Container) -> str:
     return text + _PORT_TAKEN if lacked_port else text
 
 
+def _came_back_after(service: Container, task: Container) -> bool:
+    """Whether the task ended while the service was between two starts."""
+    if not (service.restarts and service.started_at and task.started_at and task.finished_at):
+        return False
+    was_up_first = service.started_at <= task.started_at  # a task can begin and end within one second
+    had_outlived_it = service.last_finished_at is not None and service.last_finished_at >= task.finished_at
+    return service.started_at >= task.finished_at and not (was_up_first or had_outlived_it)
+
+
 def _is_down_at_end(service: Container, task: Container) -> bool:
+    if _came_back_after(service, task):
+        return True
     if service.finished_at and task.finished_at:
         return service.finished_at < task.finished_at
     return service.started_at is None  # it waits for its next start

@@ -56,6 +56,27 @@ class Container:
             last_finished_at=moment(last.get("finishedAt")),
         )
 
+    def remembering(self, earlier: "Container") -> "Container":
+        """Adds how the start before ended. The kubelet forgets that once the latest has ended too."""
+        if self.last_exit_code is not None:
+            return self
+        ended_and_restarted = earlier.exit_code is not None and self.restarts > earlier.restarts
+        if ended_and_restarted:
+            return replace(
+                self,
+                last_message=earlier.message,
+                last_exit_code=earlier.exit_code,
+                last_reason=earlier.reason,
+                last_finished_at=earlier.finished_at,
+            )
+        return replace(
+            self,
+            last_message=earlier.last_message,
+            last_exit_code=earlier.last_exit_code,
+            last_reason=earlier.last_reason,
+            last_finished_at=earlier.last_finished_at,
+        )
+
     @property
     def is_running(self) -> bool:
         return self.started_at is not None and self.exit_code is None
@@ -179,6 +200,13 @@ class Pod:
         ends = [collect.finished_at, collect.last_finished_at]
         has_ended_since = any(end is not None and end >= main_ended_at for end in ends)
         return has_ended_since and collect.latest_report is not None
+
+    def remembering(self, earlier: "Pod") -> "Pod":
+        """Adds what only an earlier version of it shows."""
+        services = {name: each.remembering(earlier.container(name)) for name, each in self.services.items()}
+        # What has ended cannot be interrupted.
+        interruption = earlier.interruption if earlier.ended else self.interruption
+        return replace(self, containers=self.containers | services, interruption=interruption)
 
     def container(self, name: str) -> Container:
         return self.containers.get(name) or Container()

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime
 
+import pytest
+
 from proctor.controller.children import Children
 from proctor.kube.client import PODS
 from proctor.kube.metadata import Owner
@@ -35,3 +37,27 @@ def test_only_a_change_that_a_decision_could_read_is_news():
         (pod("4", "Failed"), True),
     ]
     assert [children.note(PODS, *event) for event in events] == [True, False, True, False, True]
+
+
+def with_service(version, restarts, state, last=None):
+    status = {"name": "service-db", "restartCount": restarts, "state": state, "lastState": last or {}}
+    return pod(version, "Running") | {"status": {"initContainerStatuses": [status]}}
+
+
+@pytest.mark.parametrize("seen", ["its end", "its next start"])
+def test_why_a_service_ended_is_still_known_once_the_kubelet_has_forgotten_it(seen):
+    killed = {
+        "terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "last words", "finishedAt": NOW}
+    }
+    sightings = {
+        "its end": with_service("1", 0, killed),
+        "its next start": with_service("1", 1, {"running": {"startedAt": NOW}}, killed),
+    }
+    children = Children(client=None, owner=OWNER)
+    children.note(PODS, sightings[seen])
+    for version in ("2", "3"):
+        children.note(PODS, with_service(version, 1, {"terminated": {"exitCode": 143, "reason": "Error"}}))
+    [[latest]] = children.pods_by_job().values()
+    service = latest.container("service-db")
+    assert (service.reason, service.last_reason, service.last_message) == ("Error", "OOMKilled", "last words")
+    assert service.last_finished_at.isoformat() == NOW

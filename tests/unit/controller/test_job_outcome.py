@@ -201,6 +201,11 @@ def at(second):
         (Container(at(8), at(30), 137, restarts=2, last_finished_at=at(-1)), True),
         (Container(at(-2), at(-1), 1, restarts=1, last_finished_at=at(-3)), True),
         (Container(at(-2), at(8), 1), True),
+        # Started again as the task ended or later. By the end, the kubelet has forgotten the start before.
+        (Container(at(9), at(10), 143, restarts=4), True),
+        (Container(at(10), at(11), 143, restarts=1), True),
+        (Container(at(10), at(11), 143, restarts=2, last_finished_at=at(-1)), True),
+        (Container(at(10), at(11), 143, restarts=1, last_finished_at=at(9)), False),
     ],
 )
 def test_a_service_that_does_not_stay_up_disturbs(service, is_down):
