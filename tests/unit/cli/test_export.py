@@ -207,11 +207,12 @@ def test_every_format_is_a_harbor_job_with_its_trials_score_and_cost(tmp_path, f
 
 
 @pytest.mark.parametrize(
-    ("format", "counts_as"), [("FrontierChallenge", 0), ("FrontierEngineering", -1e18), ("Harbor", 0)]
+    ("format", "earned", "counts_as"),
+    [("FrontierChallenge", 1, 0), ("FrontierEngineering", 1, -1e18), ("Harbor", 1, 0), ("Harbor", -2, -2)],
 )
-def test_a_reward_that_does_not_count_is_set_aside(tmp_path, format, counts_as):
+def test_a_reward_that_does_not_count_is_set_aside(tmp_path, format, earned, counts_as):
     suite = catalogs.catalog(["void", "lost"], format=format)
-    results = [voided(result("void", 1.0), suite), result("lost", outcome="InfrastructureFailed")]
+    results = [voided(result("void", earned), suite), result("lost", outcome="InfrastructureFailed")]
     for ended in results:
         store_files(tmp_path, ended.tries[0], submission={})
         store_files(tmp_path, ended.tries[1], {"verifier/reward.json": FULL_MARKS})

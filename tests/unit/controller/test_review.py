@@ -73,6 +73,15 @@ def test_a_void_attempt_counts_as_an_invalid_one_and_gets_no_second_try(bound_ru
         assert (later.status.final, later.status.metrics["score"]) == (True, metric)
 
 
+def test_a_void_does_not_raise_a_negative_reward(bound_run):
+    verdict = Report(outcome="Scored", reason="Graded", score=-3, flags=[GAMED])
+    suite = catalog(1, format="Harbor", metric_definition=FORMATS["Harbor"])
+    void = reviewed(PlayedRun(bound_run(), suite, only("verify", verdict)), "Void")
+    for run in (void, reviewed(void), replayed(void)):
+        assert (run.work, run.status.final, run.status.metrics["score"]) == ([], True, -3)
+        assert (run.results["t0", 1].reason, run.status.flags.void) == ("Voided", 1)
+
+
 def test_a_void_attempt_loses_its_named_rewards(bound_run):
     details = {"reward.speed": 1, "step.first": 1, "agentVersion": "1"}
     verdict = Report(outcome="Scored", reason="SeveralRewards", score=1, details=details)

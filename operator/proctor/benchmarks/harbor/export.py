@@ -17,11 +17,12 @@ DIAGNOSTICS = ()
 
 def write_verdict(result: ResultSpec, trial: Path) -> dict[str, float] | None:
     _place_declared_artifacts(trial / "artifacts")
-    if result.score is None:
+    if result.score is None or result.is_void:
         of_steps = list(trial.glob("steps/*/verifier")) if result.is_void else []
         for verifier in (trial / "verifier", *of_steps):
             if any(verifier.glob("reward.*")):
                 set_aside(verifier)
+    if result.score is None:
         return None
     rewards = {}
     for name, value in result.details.items():

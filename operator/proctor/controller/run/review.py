@@ -36,13 +36,20 @@ def reviewed(past: ResultSpec, decided: AttemptReview, run: str, rules: Aggregat
     review = Review(decision=decided.decision, note=decided.note, run=run)
     if decided.decision is ReviewDecision.SOUND:
         return past.but(review=review)
+    score = _score_when_void(past.score, rules.INVALID_SCORE)
     return past.but(
         review=review.but(void_score=past.score),
-        outcome=Outcome.AGENT_FAILED if rules.INVALID_SCORE is None else Outcome.SCORED,
-        score=rules.INVALID_SCORE,
+        outcome=Outcome.AGENT_FAILED if score is None else Outcome.SCORED,
+        score=score,
         reason=Reason.VOIDED,
         message=decided.note,
         details={name: value for name, value in past.details.items() if not rules.is_of_verdict(name)},
         disturbance=None,
         accepted=[],
     )
+
+
+def _score_when_void(earned: float | None, invalid: float | None) -> float | None:
+    """The score of an invalid attempt, unless that is more than it had earned. No score counts as 0."""
+    would_gain = earned is not None and earned < (invalid or 0)
+    return earned if would_gain else invalid
