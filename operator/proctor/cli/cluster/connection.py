@@ -15,6 +15,7 @@ from proctor.api.base import Json
 from proctor.cli.cluster import kubeconfig as credentials
 from proctor.cli.cluster.exec_protocol import INPUT_CHUNK, STDIN, STDOUT
 from proctor.errors import UserError
+from proctor.kube.catalogs import Catalogs
 from proctor.kube.client import ApiError, Client, Kind
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class Cluster:
         self._login = kubeconfig, context
         configuration, usual_namespace = runner.run(credentials.load(kubeconfig, context))
         self.client = StreamingClient(configuration)
+        self.catalogs = Catalogs(self.client)  # the runs of one Benchmark share theirs
         self.namespace = namespace or usual_namespace
         self.host = configuration.host
 
@@ -106,6 +108,7 @@ class Cluster:
             self.close()
         configuration, _ = self._runner.run(credentials.load(*self._login))
         self.client = StreamingClient(configuration)
+        self.catalogs = Catalogs(self.client)
         return self._wait(_retry_when_busy(question))
 
     def close(self) -> None:

@@ -17,7 +17,6 @@ from proctor.cli.cluster.connection import Cluster
 from proctor.cli.output import warn
 from proctor.cli.run_record import RunRecord
 from proctor.errors import UserError
-from proctor.kube.catalogs import Catalogs
 from proctor.kube.client import BENCHMARKS, PODS, RUNS
 from proctor.kube.metadata import version_of
 from proctor.kube.pods import Pod
@@ -74,13 +73,14 @@ def read_benchmark(cluster: Cluster, name: str) -> tuple[Benchmark, Catalog]:
 
 def read_record(cluster: Cluster, name: str) -> RunRecord:
     run = read_run(cluster, name)
+    record = with_catalog(cluster, run)  # first, so that the results reuse the memory that parsing it takes
     results = read_results(cluster, run) if run.status.binding else []
     if not run.status.phase.ended:  # the status may lag, and the rows are to add up to its metrics
         del results[run.status.recorded :]
     elif len(results) < run.status.recorded:
         deleted = run.status.recorded - len(results)
         warn(f"{deleted} of the TaskResults of run {run.owner.name} were deleted from the cluster")
-    return replace(with_catalog(cluster, run), results=results)
+    return replace(record, results=results)
 
 
 def read_ancestors(cluster: Cluster, run: Run) -> list[Run]:
@@ -111,7 +111,7 @@ def read_results(cluster: Cluster, run: Run) -> list[ResultSpec]:
 
 
 def read_catalog(cluster: Cluster, digest: str) -> Catalog:
-    if catalog := cluster.ask(lambda: Catalogs(cluster.client).load(cluster.namespace, digest)):
+    if catalog := cluster.ask(lambda: cluster.catalogs.load(cluster.namespace, digest)):
         return catalog
     cure = f"annotate the Benchmark with {labels.REINDEX} to make them again"
     raise UserError(f"the ConfigMaps of catalog {digest} are gone; {cure}")
