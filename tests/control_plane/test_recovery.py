@@ -126,6 +126,24 @@ def test_a_mended_task_is_finished_by_the_command_that_the_run_prints(site):
     assert "is final" in proctor("-n", site.namespace, "continue", "first-continued").stderr
 
 
+def test_what_a_lost_verify_pod_has_spent_is_put_on_record_by_the_next(site):
+    def script(pod):
+        if pod.role == "solve":
+            return succeed(pod)
+        if pod.number == 1:
+            return pod.finish(None)
+        usages = {number: Usage(requests=7) for number in pod.plan["lostTries"]}
+        staged = terminated(message=Report(reason="StepDone", lost_usages=usages).to_json())
+        verdict = terminated(message=scored(1).but(usage=Usage(requests=2)).to_json())
+        return pod.write("Succeeded", {"stage": staged, "collect": verdict, "task": terminated()})
+
+    site.kubelet.script = script
+    site.add_benchmark(catalog(1))
+    site.run()
+    status, (_, lost, _) = site.await_end("run"), site.results("run")["t0"]["tries"]
+    assert (lost["reason"], lost["usage"]["requests"], status["judgeUsage"]["requests"]) == ("PodLost", 7, 9)
+
+
 def test_a_report_that_is_found_in_the_storage_brings_its_tokens_and_its_disturbance(site):
     disturbance = {"stage": "solve", "reason": "LastRequestFailed", "message": "529"}
     stored = SAVED.but(usage=Usage(requests=7), disturbance=Disturbance(**disturbance))

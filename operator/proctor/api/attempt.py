@@ -74,6 +74,12 @@ class Attempt(Model):
     def solves(self) -> list[Try]:
         return standing_solves(self.history, self.repeats)
 
+    @property
+    def lost_verifications(self) -> list[Try]:
+        """The verify tries that gave no report. Their Pods may still have stored one."""
+        verified = (past for past in self.tries if past.stage is Stage.VERIFY)
+        return [past for past in verified if past.reason == Reason.POD_LOST]
+
     def disturbances(self, ending: Report | Try | None) -> list[Disturbance]:
         """Those of the two turns that count: the one that made the submission, and the one that ended it."""
         return [turn.disturbance for turn in (self.solved, ending) if turn and turn.disturbance]

@@ -118,6 +118,7 @@ class Plan(Model):
     interrupted: list[str] = []  # solve only: the folders of earlier tries, newest first
     ready_made: str | None = None  # solve only: the folder with the run's copy of `agent.submissions`
     submission: Submission | None = None  # verify only
+    lost_tries: dict[int, str] = {}  # verify only: by number, the folders of those whose Pod was lost
 
     @property
     def grades(self) -> bool:

@@ -220,6 +220,7 @@ class Report(Model):
     unstored_bytes: int | None = None
     probe_tokens: int | None = None  # of an outage: the output for which the account had no credit
     found: "Report | None" = None  # in `stage`'s: the stored report of a solve Job whose end went unseen
+    lost_usages: dict[int, Usage] | None = None  # in `stage`'s: by number, what lost verify tries have stored
     worked_at_once: bool | None = None  # in a probe Job's: it never met the fault that it was to wait out
     images: list[Finding] | None = None  # in a lookup Job's and a build Job's
     in_log: bool | None = None  # this is shortened, and the last line of the container's log has it whole

@@ -51,7 +51,8 @@ def plan_of(network: RunNetwork, own_network: PodNetwork, task: Task, attempt: A
         )
     assert attempt.solved and attempt.solved.files
     return plan.but(
-        submission=Submission(folder=attempt.solved.files, digest=attempt.solved.submission_digest)
+        submission=Submission(folder=attempt.solved.files, digest=attempt.solved.submission_digest),
+        lost_tries={past.number: past.files for past in attempt.lost_verifications if past.files},
     )
 
 

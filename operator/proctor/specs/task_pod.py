@@ -95,7 +95,7 @@ class _Containers:
         if plan.grades or (plan.agent and agents.adapter(plan.agent).is_visitor):
             folders.append(Area.VERIFIERS)
         if plan.submission:
-            folders.append(plan.submission.folder)
+            folders += [plan.submission.folder, *plan.lost_tries.values()]
         if plan.agent and agents.adapter(plan.agent).reads_solution:
             folders.append(Area.SOLUTIONS)
         mounts = [

@@ -2,13 +2,16 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from proctor import agents, benchmarks
 from proctor.api.base import CA_VARIABLE
 from proctor.api.common import Protocol
 from proctor.api.plan import Phase, Plan, Upstream
-from proctor.api.report import NETWORK_ENFORCED, Outcome, Report, Stage
+from proctor.api.report import NETWORK_ENFORCED, Outcome, Report, Stage, Usage
 from proctor.benchmarks.pod_interface import PodFolders, Setup
 from proctor.egress.enforcement import is_enforced
 from proctor.errors import ProctorError
@@ -19,6 +22,7 @@ from proctor.inside.launch import Launch, Placement, Start, to_json
 from proctor.reasons import Reason
 from proctor.steps import known_secrets, phases, submissions, submitted_secrets
 from proctor.steps.network_files import add_name_server, write_network_files
+from proctor.storage.layout import REPORT_FILE
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -52,6 +56,7 @@ def _stage(plan: Plan) -> Report:
         store = Store.in_pod(plan.storage)
         if plan.submission:
             report = submissions.restore(plan.submission, paths.SUBMISSION, store)
+            report = report.but(lost_usages=_lost_usages(plan, store) or None)
             if report.outcome:
                 return report
         submitted = submitted_secrets.read(plan.submission.folder, store) if plan.submission else []
@@ -72,6 +77,20 @@ def _stage(plan: Plan) -> Report:
     _prepare_volumes(plan)
     phases.release(0)
     return report.but(details={"cpuModel": cpu_model()[:100]})
+
+
+def _lost_usages(plan: Plan, store: Store) -> dict[int, Usage]:
+    """What the judge was asked in the tries whose end nobody saw. They were paid for too."""
+    usages = {}
+    for number, folder in plan.lost_tries.items():
+        # A Pod that died with its node has stored nothing, or only a part.
+        with (
+            suppress(FileNotFoundError, ValidationError),
+            store.open(f"{folder}/{REPORT_FILE}", "rb") as stream,
+        ):
+            if usage := Report.model_validate_json(stream.read()).usage:
+                usages[number] = usage
+    return usages
 
 
 def _prepare_phase(plan: Plan, number: int, store: Store, submitted: list[str]) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from hack.testbed.catalogs import task
 from hack.testbed.suites import write_files
 from proctor.api.base import PLAN_VARIABLE
-from proctor.api.report import Report, Stage
+from proctor.api.report import Report, Stage, Usage
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.run.job_outcome import job_outcome
 from proctor.kube.jobs import Job
@@ -44,3 +44,15 @@ def test_the_verify_job_ends_at_stage_with_the_stored_verdict(tmp_path):
         ).but(found=None)
         == stored
     )
+
+
+def test_stage_tells_what_lost_verify_tries_have_spent_as_far_as_they_stored_it(tmp_path):
+    spent = Report(reason="Graded", usage=Usage(requests=2, output_tokens=90))
+    write_files(tmp_path, {"whole/report.json": spent.to_json(), "cut/report.json": spent.to_json()[:20]})
+    lost = {1: "absent", 2: "whole", 3: "cut"}
+    plan = plan_for(task("t"), "verify", submission={"folder": "try"}, lost_tries=lost)
+
+    env = os.environ | {PLAN_VARIABLE: plan.to_json()}
+    subprocess.call([sys.executable, "-c", STAGE, "stage"], cwd=tmp_path, env=env)
+
+    assert Report.model_validate_json((tmp_path / "said").read_text()).lost_usages == {2: spent.usage}

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from proctor.api.attempt import Attempt, AttemptKey, Pending
-from proctor.api.report import Report, Stage, fault
+from proctor.api.report import Report, Stage, Usage, fault
 from proctor.controller.node_fit import avoided_nodes, named_values
 from proctor.controller.observed_state import ObservedState
 from proctor.controller.pending import why_pending
@@ -70,7 +70,9 @@ def _progress(state: RunState, observed: ObservedState, job: Job, attempt: Attem
     side = state.results.tasks[attempt.task].side(attempt.stage)
     start_limit = timedelta(seconds=state.run.spec.timeouts.start_seconds)
     check_time = timedelta(seconds=side.preflight_seconds)
-    attempt = _with_found_report(attempt, observed.pod(job), observed)
+    if staged := _report_of_stage(attempt, observed.pod(job), observed):
+        attempt = _with_found_report(attempt, staged.found)
+        attempt = _with_lost_usages(attempt, staged.lost_usages or {})
 
     def ended(report: Report, at: datetime | None = None) -> Attempt:
         return attempt.after(try_of(state.run, job, report, observed, at)).but(job_uid=job.uid)
@@ -109,17 +111,25 @@ def _never_started(pending: Pending, start_limit: timedelta) -> Report:
     return fault(reason, f"not started within {start_limit.total_seconds():.0f} s: {pending.message}")
 
 
-def _with_found_report(attempt: Attempt, pod: Pod | None, observed: ObservedState) -> Attempt:
-    """Completes the record of a solve Job whose end went unseen, from what `stage` found in the storage."""
+def _report_of_stage(attempt: Attempt, pod: Pod | None, observed: ObservedState) -> Report | None:
+    """That of a verify Pod, which has looked in the storage for the tries whose end went unseen."""
     if not pod or attempt.stage is not Stage.VERIFY:
-        return attempt
+        return None
+    return observed.whole(pod, "stage", pod.container("stage").report)
+
+
+def _with_lost_usages(attempt: Attempt, usages: dict[int, Usage]) -> Attempt:
+    for past in attempt.lost_verifications:
+        if past.number in usages:
+            attempt = attempt.amending(past, usage=usages[past.number])
+    return attempt
+
+
+def _with_found_report(attempt: Attempt, found: Report | None) -> Attempt:
+    """Completes the record of a solve Job whose end went unseen."""
     solved = attempt.solved
-    if not solved or solved.submission_digest:
+    if not found or not solved or solved.submission_digest:
         return attempt
-    report = observed.whole(pod, "stage", pod.container("stage").report)
-    if not (report and report.found):
-        return attempt
-    found = report.found
     known = {
         "usage": found.usage,
         "judge_usage": found.judge_usage,
