@@ -22,7 +22,6 @@ from proctor.inside.launch import Launch, Placement, Start, to_json
 from proctor.reasons import Reason
 from proctor.steps import known_secrets, phases, submissions, submitted_secrets
 from proctor.steps.network_files import add_name_server, write_network_files
-from proctor.storage.layout import REPORT_FILE
 from proctor.storage.secrets import read_secret
 from proctor.storage.store import Store
 
@@ -83,13 +82,10 @@ def _lost_usages(plan: Plan, store: Store) -> dict[int, Usage]:
     """What the judge was asked in the tries whose end nobody saw. They were paid for too."""
     usages = {}
     for number, folder in plan.lost_tries.items():
-        # A Pod that died with its node has stored nothing, or only a part.
-        with (
-            suppress(FileNotFoundError, ValidationError),
-            store.open(f"{folder}/{REPORT_FILE}", "rb") as stream,
-        ):
-            if usage := Report.model_validate_json(stream.read()).usage:
-                usages[number] = usage
+        with suppress(ValidationError):  # a Pod that died with its node may have stored only a part
+            report = store.report_in(folder)
+            if report and report.usage:
+                usages[number] = report.usage
     return usages
 
 

@@ -8,7 +8,7 @@ from proctor.api.report import Outcome, Report, fault
 from proctor.errors import ProctorError
 from proctor.reasons import Reason
 from proctor.storage.archives import pack, unpack
-from proctor.storage.layout import REPORT_FILE, SUBMISSION_FILE
+from proctor.storage.layout import SUBMISSION_FILE
 from proctor.storage.members import stays_inside
 from proctor.storage.store import Store, digest_of
 from proctor.storage.untrusted import Entry, LimitError, Limits, walk
@@ -80,10 +80,9 @@ def restore(submission: Submission, into: Path, store: Store) -> Report:
 
 def _found_report(folder: str, store: Store) -> Report:
     """Says what the stored report of a solve Job, whose end nobody saw, means for its verify Job."""
-    if not store.exists(f"{folder}/{REPORT_FILE}"):
+    report = store.report_in(folder)
+    if report is None:
         return _missing("the solve Pod was removed before it had saved its work", None)
-    with store.open(f"{folder}/{REPORT_FILE}", "rb") as stream:
-        report = Report.model_validate_json(stream.read())
     spent = Report(reason=Reason.REPORT_LOST, usage=report.usage, judge_usage=report.judge_usage)
     if report.outcome is Outcome.INFRASTRUCTURE_FAILED:
         return _missing(f"the solve Job saved nothing: {report.message}", spent)

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import IO, Literal, Protocol, Self, cast
 
 from proctor.api.locations import S3, Storage
+from proctor.api.report import Report
 from proctor.errors import ProctorError
 from proctor.inside import paths
 from proctor.reasons import Reason
 from proctor.storage.archives import pack, unpack
 from proctor.storage.folder import Folder
-from proctor.storage.layout import Area, blob_path
+from proctor.storage.layout import REPORT_FILE, Area, blob_path
 from proctor.storage.untrusted import Entry
 
 _CHUNK = 1 << 20
@@ -114,6 +115,14 @@ class Store:
     def get_tree(self, area: Area, digest: str, into: Path) -> None:
         with self.open_checked(blob_path(area, digest), digest) as stream:
             unpack(stream, into, any_links=True)
+
+    def report_in(self, folder: str) -> Report | None:
+        """The report of the try with this folder, or None if it has stored none."""
+        path = f"{folder}/{REPORT_FILE}"
+        if not self.exists(path):
+            return None
+        with self.open(path, "rb") as stream:
+            return Report.model_validate_json(stream.read())
 
     def open(self, path: str, mode: Literal["rb", "wb"]) -> AbstractContextManager[IO[bytes]]:
         return self._files.reader(path) if mode == "rb" else self._files.writer(path)

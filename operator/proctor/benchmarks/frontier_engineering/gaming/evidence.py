@@ -15,7 +15,6 @@ from proctor.benchmarks.pod_interface import PodFolders
 from proctor.benchmarks.rewritten import rewriting_flags
 from proctor.inside.launch import Ending
 from proctor.reasons import Reason
-from proctor.storage.layout import REPORT_FILE
 from proctor.storage.store import Store
 
 _NOTES = "gaming.json"
@@ -62,10 +61,8 @@ def _programs(pod: PodFolders, suffix: str) -> tuple[Path, Path]:
 
 def _baseline(plan: Plan, store: Store) -> float | None:
     """What the shipped program scored in the solve Pod, before the agent began."""
-    if not plan.submission or not store.exists(f"{plan.submission.folder}/{REPORT_FILE}"):
-        return None
-    with store.open(f"{plan.submission.folder}/{REPORT_FILE}", "rb") as stream:
-        baseline = Report.model_validate_json(stream.read()).details.get(BASELINE_SCORE)
+    solved = store.report_in(plan.submission.folder) if plan.submission else None
+    baseline = solved.details.get(BASELINE_SCORE) if solved else None
     return baseline if isinstance(baseline, int | float) else None
 
 
